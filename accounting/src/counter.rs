@@ -1,0 +1,66 @@
+//! The writing end of one processor's counter for one purpose.
+
+use std::cell::Cell;
+use std::fmt;
+use std::marker::PhantomData;
+
+use crossbeam_utils::CachePadded;
+
+use crate::Bytes;
+use crate::account::Account;
+use crate::purpose::{Program, Purpose, Sealed};
+use crate::sync::Arc;
+
+/// The only writer of one processor's counter for the purpose `P`.
+///
+/// It is neither `Clone` nor `Sync`, which is why it can count with plain stores.
+pub struct Counter<P> {
+    account: Arc<CachePadded<Account>>,
+    single_writer: PhantomData<Cell<P>>,
+}
+
+impl<P: Purpose> Counter<P> {
+    pub(crate) fn new(account: Arc<CachePadded<Account>>) -> Self {
+        Self { account, single_writer: PhantomData }
+    }
+
+    /// The bytes counted so far. It never decreases.
+    #[inline]
+    pub fn advanced(&self) -> Bytes {
+        Bytes::new(self.account.advanced[P::INDEX].get())
+    }
+
+    /// Counts `bytes`.
+    #[inline]
+    pub fn advance(&self, bytes: Bytes) {
+        self.account.advanced[P::INDEX].add(bytes.get());
+    }
+
+    /// Counts `bytes` unless the count would pass `limit`, and returns the count from before.
+    #[inline]
+    pub fn advance_within(&self, bytes: Bytes, limit: Bytes) -> Option<Bytes> {
+        let word = &self.account.advanced[P::INDEX];
+        let before = word.get();
+        let after = before + bytes.get();
+        (after <= limit.get()).then(|| {
+            word.set(after);
+            Bytes::new(before)
+        })
+    }
+
+    /// Counts `bytes` as given back, whichever processor counted them first. For [`Program`], and
+    /// for no other purpose, these are reclaimed bytes.
+    #[inline]
+    pub fn retreat(&self, bytes: Bytes) {
+        if P::INDEX == Program::INDEX {
+            self.account.before_reclaiming();
+        }
+        self.account.retreated[P::INDEX].debit(bytes.get());
+    }
+}
+
+impl<P: Purpose> fmt::Debug for Counter<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Counter").field(&self.advanced()).finish()
+    }
+}

@@ -1,0 +1,202 @@
+//! The reading end of every processor's counters.
+
+use std::fmt;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use crate::account::{Account, Gauges, Shared};
+use crate::purpose::{Copies, Metadata, Program, Runtime, Sealed};
+use crate::sync::Arc;
+use crate::{Bytes, Counter, Histograms, Journal, Stats, Usage};
+
+/// Everything that one processor writes. Each part can be moved out to where it is used.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Writer {
+    /// Counts the program's objects.
+    pub program: Counter<Program>,
+    /// Counts what the runtime allocates for itself.
+    pub runtime: Counter<Runtime>,
+    /// Counts the collector's copies.
+    pub copies: Counter<Copies>,
+    /// Counts bookkeeping.
+    pub metadata: Counter<Metadata>,
+    /// Records everything that is not the move of a frontier.
+    pub journal: Journal,
+}
+
+/// Reads the counters of every processor, from any thread. Clones read the same counters.
+#[derive(Clone)]
+pub struct Ledger {
+    accounts: Arc<[Arc<CachePadded<Account>>]>,
+    shared: Arc<CachePadded<Shared>>,
+}
+
+impl Ledger {
+    /// Opens the books for `procs` processors, and returns the only writer of each.
+    pub fn new(procs: usize) -> (Self, Vec<Writer>) {
+        let shared = Arc::<CachePadded<Shared>>::default();
+        let accounts: Arc<[_]> =
+            (0..procs).map(|_| Arc::new(CachePadded::new(Account::new(shared.clone())))).collect();
+        let writers = accounts.iter().map(|account| Writer {
+            program: Counter::new(account.clone()),
+            runtime: Counter::new(account.clone()),
+            copies: Counter::new(account.clone()),
+            metadata: Counter::new(account.clone()),
+            journal: Journal::new(account.clone()),
+        });
+        let writers = writers.collect();
+        (Self { accounts, shared }, writers)
+    }
+
+    /// The number of processors.
+    pub fn procs(&self) -> usize {
+        self.accounts.len()
+    }
+
+    /// The bytes that the program has allocated on all processors. Wait-free; never decreases.
+    #[inline]
+    pub fn bytes_allocated(&self) -> Bytes {
+        Bytes::new(self.sum(allocated))
+    }
+
+    /// The bytes that the program has allocated on one processor, or `None` if there is no such
+    /// processor. It is one load, and never decreases.
+    #[inline]
+    pub fn bytes_allocated_of_proc(&self, proc: usize) -> Option<Bytes> {
+        self.accounts.get(proc).map(|account| Bytes::new(allocated(account)))
+    }
+
+    #[inline]
+    fn sum(&self, word: impl Fn(&Account) -> u64) -> u64 {
+        self.accounts.iter().map(|account| word(account)).sum()
+    }
+
+    /// Records a change in the memory that belongs to no processor: all that is `mapped` from the
+    /// operating system, and the parts of it that are `pooled` for anyone or hold `metadata`.
+    pub fn store_changed(&self, mapped: i64, pooled: i64, metadata: i64) {
+        let total = &self.shared.gauges;
+        total.mapped.shift(mapped);
+        total.pooled.shift(pooled);
+        total.metadata.shift(metadata);
+    }
+
+    /// The current figures. It takes no lock and stops no processor.
+    pub fn stats(&self) -> Stats {
+        let flows = self.read_flows();
+        let procs: Vec<_> =
+            self.accounts.iter().zip(flows).map(|(a, f)| proc_usage(a, f)).collect();
+        let sum = |field: fn(&Usage) -> Bytes| procs.iter().map(field).sum::<Bytes>();
+        let (allocated, reclaimed) = (sum(|p| p.allocated), sum(|p| p.reclaimed));
+        let held = allocated - reclaimed;
+        let seen = self.accounts.iter().map(|account| account.peak_total.get()).max();
+        let levels = levels(&self.shared.gauges, held, seen.unwrap_or(0));
+        let total = Usage {
+            allocated,
+            reclaimed,
+            copied: sum(|p| p.copied),
+            chunk_estimate: sum(|p| p.chunk_estimate),
+            pooled: levels.pooled + sum(|p| p.pooled),
+            collections: procs.iter().map(|p| p.collections).sum(),
+            collection_time: procs.iter().map(|p| p.collection_time).sum(),
+            steals: procs.iter().map(|p| p.steals).sum(),
+            ..levels
+        };
+        Stats { total, procs }
+    }
+
+    /// Reads every debit before any credit, so that `held` cannot come out negative. What is
+    /// reclaimed between the two passes makes it too high instead, so a disturbed reading is
+    /// retried a few times and the calmest is kept.
+    fn read_flows(&self) -> Vec<Flow> {
+        const TRIES: usize = if crate::sync::MODEL { 1 } else { 4 };
+        let reclaimed = |account: &Account| account.retreated[Program::INDEX].debits();
+        let mut calmest = (u64::MAX, Vec::new());
+        for _ in 0..TRIES {
+            let debits = self.accounts.iter().map(|account| Flow {
+                reclaimed: reclaimed(account),
+                handed_over: account.handed_over.debits(),
+                ..Flow::default()
+            });
+            let mut flows: Vec<_> = debits.collect();
+            for (flow, account) in flows.iter_mut().zip(&*self.accounts) {
+                (flow.allocated, flow.adopted) = (allocated(account), account.adopted.get());
+            }
+            let drift = self.sum(reclaimed) - flows.iter().map(|flow| flow.reclaimed).sum::<u64>();
+            if drift == 0 {
+                return flows;
+            } else if drift <= calmest.0 {
+                calmest = (drift, flows);
+            }
+        }
+        calmest.1
+    }
+
+    /// The histograms of one processor, or `None` if there is no such processor.
+    pub fn histograms_of_proc(&self, proc: usize) -> Option<Histograms> {
+        self.accounts.get(proc).map(|account| account.recorder.read())
+    }
+
+    /// The histograms of all processors, merged.
+    pub fn histograms(&self) -> Histograms {
+        let mut merged = Histograms::default();
+        for account in &*self.accounts {
+            merged.merge(&account.recorder.read());
+        }
+        merged
+    }
+}
+
+impl fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Ledger").field(&self.stats()).finish()
+    }
+}
+
+#[inline]
+fn allocated(account: &Account) -> u64 {
+    account.advanced[Program::INDEX].get()
+}
+
+/// The four words whose balance is a processor's held bytes.
+#[derive(Default)]
+struct Flow {
+    allocated: u64,
+    adopted: u64,
+    reclaimed: u64,
+    handed_over: u64,
+}
+
+fn proc_usage(account: &Account, flow: Flow) -> Usage {
+    // A runtime may free another processor's objects without adopting them first.
+    let held = (flow.allocated + flow.adopted).saturating_sub(flow.reclaimed + flow.handed_over);
+    Usage {
+        allocated: Bytes::new(flow.allocated),
+        reclaimed: Bytes::new(flow.reclaimed),
+        copied: Bytes::new(account.advanced[Copies::INDEX].get()),
+        chunk_estimate: Bytes::new(account.chunk_estimate.get()),
+        collections: account.collections.get(),
+        collection_time: Duration::from_nanos(account.collection_nanos.get()),
+        steals: account.steals.get(),
+        ..levels(&account.gauges, Bytes::new(held), account.peak_held.get())
+    }
+}
+
+fn levels(gauges: &Gauges, held: Bytes, peak_held: u64) -> Usage {
+    Usage {
+        held,
+        // The gauge trails the counters while a processor is on a slow path.
+        open: Bytes::new(gauges.usable.level().saturating_sub(held.get())),
+        waste: Bytes::new(gauges.waste.level()),
+        stranded: Bytes::new(gauges.stranded.level()),
+        metadata: Bytes::new(gauges.metadata.level()),
+        pooled: Bytes::new(gauges.pooled.level()),
+        mapped: Bytes::new(gauges.mapped.level()),
+        peak_held: held.max(Bytes::new(peak_held)),
+        peak_waste: Bytes::new(gauges.waste.peak()),
+        peak_metadata: Bytes::new(gauges.metadata.peak()),
+        peak_mapped: Bytes::new(gauges.mapped.peak()),
+        ..Usage::default()
+    }
+}
