@@ -1,0 +1,17 @@
+//! Memory for a bump allocator, and the cursor that counts what is taken from it.
+//!
+//! A [`Store`] maps memory from the operating system and cuts it into [`Chunk`]s. Each processor
+//! keeps a [`Pool`] of free chunks in front of it. A [`FrontierCursor`] hands out the bytes of a
+//! chunk, and cannot do so without counting them.
+
+mod bitmap;
+mod cursor;
+mod os;
+mod pool;
+mod segment;
+mod store;
+
+pub use cursor::{FrontierCursor, Region};
+pub use pool::Pool;
+pub use segment::{Chunk, MAX_ALIGN, tag_of};
+pub use store::{CHUNK_SIZES, Exhausted, Store};

@@ -1,0 +1,91 @@
+//! Every call into the operating system.
+
+use std::ptr::{self, NonNull};
+
+/// A range of address space, readable and writable. Its pages take memory once they are touched.
+pub(crate) struct Mapping {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: a mapping belongs to the process, and this value is its only owner.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    /// Maps `len` bytes at a multiple of `align`. Both are multiples of the page size.
+    pub fn new(len: usize, align: usize) -> Option<Self> {
+        let padded = len.checked_add(align)?;
+        let raw = map(ptr::null_mut(), padded, 0)?;
+        let head = raw.addr().get().wrapping_neg() % align;
+        // SAFETY: `head < align`, so both pieces lie in the new mapping, which nobody else knows.
+        let start = unsafe {
+            unmap(raw, head);
+            unmap(raw.add(head + len), align - head);
+            raw.add(head)
+        };
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it.
+        unsafe {
+            libc::madvise(start.as_ptr().cast(), len, libc::MADV_HUGEPAGE)
+        };
+        Some(Self { start, len })
+    }
+
+    pub fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+
+    /// Returns the pages of a part of the mapping to the system, and says whether it took them.
+    ///
+    /// # Safety
+    /// Nothing may be using that part. Its bounds are multiples of the page size.
+    pub unsafe fn give_back(&self, offset: usize, len: usize) -> bool {
+        assert!(offset + len <= self.len);
+        let part = self.start.as_ptr().wrapping_add(offset);
+        if cfg!(target_os = "linux") {
+            // SAFETY: the part is ours, and the caller vouches that its contents are not needed.
+            unsafe { libc::madvise(part.cast(), len, libc::MADV_DONTNEED) == 0 }
+        } else {
+            // Elsewhere that advice leaves the pages resident; mapping over them does not.
+            map(part, len, libc::MAP_FIXED).is_some()
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        set_accessible(self.start, self.len, true);
+        // SAFETY: this value owned the range.
+        unsafe { unmap(self.start, self.len) }
+    }
+}
+
+fn map(at: *mut u8, len: usize, flags: libc::c_int) -> Option<NonNull<u8>> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANON;
+    // SAFETY: this replaces nothing, except for `give_back`, which owns the range that it names.
+    let start = unsafe { libc::mmap(at.cast(), len, access, flags, -1, 0) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
+}
+
+unsafe fn unmap(start: NonNull<u8>, len: usize) {
+    if len > 0 {
+        // SAFETY: the caller owns the range, and is done with it.
+        unsafe { libc::munmap(start.as_ptr().cast(), len) };
+    }
+}
+
+/// Tells AddressSanitizer whether a range may be touched, so that it guards free chunks.
+#[cfg(tallyheap_asan)]
+pub(crate) fn set_accessible(start: NonNull<u8>, len: usize, accessible: bool) {
+    unsafe extern "C" {
+        fn __asan_poison_memory_region(start: NonNull<u8>, len: usize);
+        fn __asan_unpoison_memory_region(start: NonNull<u8>, len: usize);
+    }
+    let mark = if accessible { __asan_unpoison_memory_region } else { __asan_poison_memory_region };
+    // SAFETY: this writes only the sanitizer's own shadow memory.
+    unsafe { mark(start, len) }
+}
+
+#[cfg(not(tallyheap_asan))]
+pub(crate) fn set_accessible(_start: NonNull<u8>, _len: usize, _accessible: bool) {}

@@ -1,0 +1,175 @@
+//! The memory that all processors share: first fit over segments, and the return of idle blocks.
+
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use tallyheap_accounting::Ledger;
+use tallyheap_accounting::sync::{Mutex, emit, lock};
+
+use crate::segment::{BLOCK, Request, Segment};
+use crate::{Chunk, MAX_ALIGN};
+
+/// The chunk sizes that a store supports: the powers of two in this range.
+pub const CHUNK_SIZES: RangeInclusive<usize> = 4 << 10..=1 << 20;
+
+/// Memory that nobody wanted for this long goes back to the system.
+const IDLE_PERIOD: Duration = Duration::from_millis(500);
+
+/// Why there is no chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exhausted {
+    /// The operating system refused the memory.
+    System,
+}
+
+/// The source of chunks for every [`Pool`](crate::Pool) of a runtime, and their overflow.
+///
+/// Each chunk has a tag of type `T`, which [`tag_of`](crate::tag_of) finds from an address.
+/// Dropping the store unmaps all of its chunks.
+pub struct Store<T> {
+    chunk_size: usize,
+    ledger: Ledger,
+    state: Mutex<State<T>>,
+}
+
+struct State<T> {
+    segments: Vec<Segment<T>>,
+    /// Bytes that are mapped and free.
+    free: usize,
+    /// The least that `free` has been since `period_start`: what nobody wanted in that time.
+    unwanted: usize,
+    period_start: Instant,
+}
+
+impl<T: Default> Store<T> {
+    /// A store that maps nothing yet, and reports what it maps to `ledger`.
+    ///
+    /// # Panics
+    /// If `chunk_size` is not one of [`CHUNK_SIZES`].
+    pub fn new(chunk_size: usize, ledger: Ledger) -> Self {
+        assert!(
+            chunk_size.is_power_of_two() && CHUNK_SIZES.contains(&chunk_size),
+            "bad chunk size"
+        );
+        let state =
+            State { segments: Vec::new(), free: 0, unwanted: 0, period_start: Instant::now() };
+        Self { chunk_size, ledger, state: Mutex::new(state) }
+    }
+
+    /// Takes a chunk of at least `size` bytes. If `align` is more than the chunk size, the chunk's
+    /// start plus the chunk size is a multiple of it.
+    pub(crate) fn take(&self, size: usize, align: usize) -> Result<Chunk, Exhausted> {
+        assert!(align.is_power_of_two() && align <= MAX_ALIGN, "bad alignment");
+        let size =
+            size.max(1).checked_next_multiple_of(self.chunk_size).ok_or(Exhausted::System)?;
+        let request = Request { size, stride: align.max(self.chunk_size) };
+        let (chunk, mapped) = self.take_locked(&mut lock(&self.state), request)?;
+        if mapped > 0 {
+            emit(|| tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map"));
+        }
+        Ok(chunk)
+    }
+
+    /// Takes a chunk of the usual size, and up to `extra` more that need no new memory.
+    pub(crate) fn take_batch(
+        &self,
+        extra: usize,
+        into: &mut Vec<Chunk>,
+    ) -> Result<Chunk, Exhausted> {
+        let first = self.take(self.chunk_size, 1)?;
+        let request = Request { size: self.chunk_size, stride: self.chunk_size };
+        let mut state = lock(&self.state);
+        for _ in 0..extra {
+            match state.find(request) {
+                Some((index, offsets)) if state.segments[index].shortfall(&offsets) == 0 => {
+                    into.push(state.segments[index].take(offsets));
+                    self.book(&mut state, 0, -request.size.cast_signed(), 0);
+                }
+                _ => break,
+            }
+        }
+        Ok(first)
+    }
+
+    fn take_locked(
+        &self,
+        state: &mut State<T>,
+        request: Request,
+    ) -> Result<(Chunk, usize), Exhausted> {
+        let mut mapped = 0;
+        let (index, offsets) = match state.find(request) {
+            Some(found) => found,
+            None => {
+                let mut segment =
+                    Segment::new(self.chunk_size, request).ok_or(Exhausted::System)?;
+                let table = Segment::<T>::table_size(self.chunk_size);
+                mapped = segment.occupy(&(0..table));
+                self.book(state, mapped.cast_signed(), (mapped - table).cast_signed(), table);
+                let offsets = segment.find(request).expect("the segment was made for the request");
+                state.segments.push(segment);
+                (state.segments.len() - 1, offsets)
+            }
+        };
+        let added = state.segments[index].occupy(&offsets);
+        self.book(state, added.cast_signed(), added.cast_signed() - request.size.cast_signed(), 0);
+        Ok((state.segments[index].take(offsets), mapped + added))
+    }
+}
+
+impl<T> Store<T> {
+    /// The size of an ordinary chunk. Large ones are multiples of it.
+    pub fn chunk_size(&self) -> usize {
+        self.chunk_size
+    }
+
+    fn book(&self, state: &mut State<T>, mapped: isize, free: isize, metadata: usize) {
+        state.free = state.free.checked_add_signed(free).expect("more was taken than was free");
+        state.unwanted = state.unwanted.min(state.free);
+        self.ledger.store_changed(mapped as i64, free as i64, metadata as i64);
+    }
+
+    pub(crate) fn put(&self, chunks: impl IntoIterator<Item = Chunk>) {
+        let mut state = lock(&self.state);
+        let mut freed = 0;
+        for chunk in chunks {
+            freed += chunk.size();
+            let owner = state.segments.iter_mut().find(|segment| segment.owns(&chunk));
+            owner.expect("a chunk was given to a store that it did not come from").put(chunk);
+        }
+        self.book(&mut state, 0, freed.cast_signed(), 0);
+    }
+
+    /// Gives the system back the memory that nobody has wanted lately. Returns when to call again,
+    /// if more may go then. Pools call this now and then; an idle runtime has to do so itself.
+    pub fn give_back_idle(&self) -> Option<Duration> {
+        let mut state = lock(&self.state);
+        let elapsed = state.period_start.elapsed();
+        if elapsed < IDLE_PERIOD {
+            return (state.free >= BLOCK).then(|| IDLE_PERIOD - elapsed);
+        }
+        let (wanted, all_unwanted) = (state.unwanted, state.unwanted == state.free);
+        let gone = self.give_back(&mut state, wanted / BLOCK * BLOCK);
+        (state.unwanted, state.period_start) = (state.free, Instant::now());
+        drop(state);
+        if gone > 0 {
+            emit(|| tracing::debug!(target: "tallyheap::chunks", bytes = gone, "unmap"));
+        }
+        (!all_unwanted).then_some(IDLE_PERIOD)
+    }
+
+    fn give_back(&self, state: &mut State<T>, wanted: usize) -> usize {
+        let mut gone = 0;
+        for segment in state.segments.iter_mut().rev() {
+            gone += segment.give_back(wanted.saturating_sub(gone));
+        }
+        self.book(state, -gone.cast_signed(), -gone.cast_signed(), 0);
+        gone
+    }
+}
+
+impl<T> State<T> {
+    fn find(&self, request: Request) -> Option<(usize, std::ops::Range<usize>)> {
+        self.segments.iter().enumerate().find_map(|(index, s)| Some((index, s.find(request)?)))
+    }
+}
