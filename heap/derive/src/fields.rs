@@ -1,0 +1,69 @@
+//! The methods of `Trace`, each of which goes through every field.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Fields, Ident};
+
+/// The path and the fields of each variant. A struct has one.
+pub(crate) struct Variants<'a>(Vec<(TokenStream, &'a Fields)>);
+
+impl<'a> Variants<'a> {
+    pub fn new(input: &'a DeriveInput) -> syn::Result<Self> {
+        match &input.data {
+            Data::Struct(data) => Ok(Self(vec![(quote!(Self), &data.fields)])),
+            Data::Enum(data) => {
+                let variants = data.variants.iter().map(|variant| {
+                    let name = &variant.ident;
+                    (quote!(Self::#name), &variant.fields)
+                });
+                Ok(Self(variants.collect()))
+            }
+            Data::Union(data) => Err(syn::Error::new_spanned(
+                data.union_token,
+                "a union cannot be `Trace`: the collector could not tell which field it holds",
+            )),
+        }
+    }
+
+    pub fn methods(&self) -> TokenStream {
+        let impls = self.0.iter().flat_map(|(_, fields)| trace_impls(fields));
+        let relocate = self.each_field(quote!(relocate), quote!(ref mut));
+        quote! {
+            const HAS_POINTERS: bool = false #(|| #impls::HAS_POINTERS)*;
+
+            #[inline]
+            fn relocate(&mut self, __with: &mut ::tallyheap::Relocator<'_>) { #relocate }
+        }
+    }
+
+    /// A `match` on `self` that calls `method` on every field.
+    fn each_field(&self, method: TokenStream, by: TokenStream) -> TokenStream {
+        let arms = self.0.iter().map(|(path, fields)| {
+            let (pattern, names) = pattern(path, fields, &by, "field");
+            let impls = trace_impls(fields);
+            quote!(#pattern => { #(#impls::#method(#names, __with);)* })
+        });
+        quote!(match *self { #(#arms)* })
+    }
+}
+
+/// `<Field as Trace>` for each field, with errors pointing at the field.
+fn trace_impls(fields: &Fields) -> impl Iterator<Item = TokenStream> {
+    fields.iter().map(|field| {
+        let ty = &field.ty;
+        quote_spanned!(ty.span()=> <#ty as ::tallyheap::Trace>)
+    })
+}
+
+/// A pattern that binds every field. It has no `..`, so it fails if another macro adds one.
+fn pattern(
+    path: &TokenStream,
+    fields: &Fields,
+    by: &TokenStream,
+    stem: &str,
+) -> (TokenStream, Vec<Ident>) {
+    let members = fields.members();
+    let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__{stem}{index}")).collect();
+    (quote!(#path { #(#members: #by #names),* }), names)
+}

@@ -1,0 +1,292 @@
+//! The chunks of one line of work, and the ranges that its open scopes have in them.
+//!
+//! A run starts a [`Heap`], and so does a stolen branch. At the join, the branch's heap is appended
+//! to its owner's. A scope's range is all that came after its [`Start`]:
+//!
+//! ```text
+//! chunks:  [ older ][ older | range ][ older, large ][ range ][ range, large ][ range | room ]
+//!                           ^ start.room             ^ start.chunks                   ^ frontier
+//! ```
+//!
+//! The chunk that was open at the start is the range's *boundary*.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use tallyheap_accounting::purpose::Purpose;
+use tallyheap_accounting::{Bytes, Occupancy};
+use tallyheap_chunks::{Chunk, Exhausted, FrontierCursor, Region, tag_of};
+use tallyheap_sched::policy::Extent;
+
+use crate::object::{self, Object, Placement};
+use crate::processor::Processor;
+use crate::safepoint::Cycle;
+use crate::task::{Sibling, Site};
+
+/// What can be learnt about a chunk from the address of an object in it.
+#[derive(Default)]
+pub(crate) struct Tag {
+    /// The stamp of the collector that has condemned the whole chunk, or zero. Other collectors may
+    /// read it, and find only that it is not theirs.
+    pub condemned: AtomicUsize,
+    /// Whether the running collection leaves an object of this chunk in place.
+    pub kept: AtomicBool,
+}
+
+/// A chunk in a heap.
+pub(crate) struct Member {
+    pub chunk: Chunk,
+    /// The address after its last object. It is stale while the chunk is open.
+    pub top: usize,
+    /// Whether it holds one object that is never copied.
+    pub large: bool,
+}
+
+impl Member {
+    pub fn tag(&self) -> &Tag {
+        // SAFETY: heaps exist only while their runtime's store does.
+        unsafe { tag_of(self.chunk.start()) }
+    }
+
+    pub fn used(&self) -> Region {
+        self.chunk.region().split_at(self.top).0
+    }
+}
+
+/// Running sums over a heap. A range's figures are the difference from its start.
+#[derive(Clone, Copy, Default, PartialEq, Debug)]
+pub(crate) struct Totals {
+    pub held: Bytes,
+    pub waste: Bytes,
+    pub stranded: Bytes,
+    /// The part of `held` that has survived a collection.
+    pub survived: Bytes,
+    /// The part of the footprint that those collections left.
+    pub settled: Bytes,
+    /// The bytes that they copied or scanned.
+    pub work: Bytes,
+}
+
+impl Totals {
+    pub fn footprint(&self) -> Bytes {
+        self.held + self.waste + self.stranded
+    }
+
+    fn combine(&self, other: &Self, op: impl Fn(Bytes, Bytes) -> Bytes) -> Self {
+        Self {
+            held: op(self.held, other.held),
+            waste: op(self.waste, other.waste),
+            stranded: op(self.stranded, other.stranded),
+            survived: op(self.survived, other.survived),
+            settled: op(self.settled, other.settled),
+            work: op(self.work, other.work),
+        }
+    }
+}
+
+/// Where a range begins.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    /// The number of chunks that the heap had.
+    pub chunks: usize,
+    /// The index of the boundary chunk.
+    pub open: Option<usize>,
+    /// What was free in it.
+    pub room: Region,
+    pub totals: Totals,
+}
+
+/// An open scope that has been written down; see [`Processor::with_heap`].
+pub(crate) struct Level {
+    pub start: Start,
+    pub site: Site,
+    pub sibling: Sibling,
+    /// The generations, if the scope is a loop that has collected.
+    pub cycle: Option<Box<Cycle>>,
+}
+
+pub(crate) struct Heap {
+    pub chunks: Vec<Member>,
+    /// The index of the chunk that has the frontier.
+    pub open: Option<usize>,
+    /// What is free in that chunk. The cursor has the truth while a task runs.
+    pub room: Region,
+    pub totals: Totals,
+    /// The open scopes, outermost first.
+    pub levels: Vec<Level>,
+    /// No level below this index has a private sibling.
+    pub shared_levels: usize,
+    /// What the ledger has been told.
+    pub reported: Occupancy,
+}
+
+// SAFETY: a heap owns its chunks. It changes threads only when its levels have no siblings, which
+// are its only pointers into a stack.
+unsafe impl Send for Heap {}
+
+impl Heap {
+    pub fn new() -> Self {
+        Self {
+            chunks: Vec::new(),
+            open: None,
+            room: Region::EMPTY,
+            totals: Totals::default(),
+            levels: Vec::new(),
+            shared_levels: 0,
+            reported: Occupancy::default(),
+        }
+    }
+
+    /// The start of a range that is still empty.
+    pub fn here(&self) -> Start {
+        Start { chunks: self.chunks.len(), open: self.open, room: self.room, totals: self.totals }
+    }
+
+    pub fn innermost(&mut self) -> &mut Level {
+        self.levels.last_mut().expect("a scope is open")
+    }
+
+    pub fn pop_level(&mut self) -> Level {
+        let level = self.levels.pop().expect("a scope is open");
+        self.shared_levels = self.shared_levels.min(self.levels.len());
+        level
+    }
+
+    pub fn extent(&self, start: &Start) -> Extent {
+        let range = self.totals.combine(&start.totals, |now, then| now - then);
+        Extent {
+            fresh: range.held - range.survived,
+            survived: range.survived,
+            footprint: range.footprint(),
+            growth: range.footprint() - range.settled,
+            work: range.work,
+        }
+    }
+
+    pub fn occupancy(&self) -> Occupancy {
+        let tables = self.chunks.capacity() * size_of::<Member>()
+            + self.levels.capacity() * size_of::<Level>();
+        let mut occupancy = Occupancy::default();
+        occupancy.held = self.totals.held;
+        occupancy.waste = self.totals.waste;
+        occupancy.stranded = self.totals.stranded;
+        occupancy.open = Bytes::of(self.room.size());
+        occupancy.metadata = Bytes::of(tables);
+        occupancy
+    }
+
+    /// Checks the totals against the chunks.
+    pub fn check(&self) {
+        let size: Bytes = self.chunks.iter().map(|member| Bytes::of(member.chunk.size())).sum();
+        assert_eq!(
+            size,
+            self.totals.footprint() + Bytes::of(self.room.size()),
+            "{:?}",
+            self.totals
+        );
+    }
+
+    /// Adds a chunk to the innermost range, and returns its index.
+    pub fn push(&mut self, member: Member) -> usize {
+        self.chunks.push(member);
+        self.chunks.len() - 1
+    }
+
+    /// Ends allocation in the open chunk. What was free in it becomes waste.
+    pub fn close(&mut self) {
+        if let Some(open) = self.open.take() {
+            self.chunks[open].top = self.room.start().addr();
+            self.totals.waste += Bytes::of(self.room.size());
+            self.room = Region::EMPTY;
+        }
+    }
+
+    /// Closes the open chunk and opens a new one. Nothing changes if there is none to be had.
+    pub fn refill(&mut self, processor: &Processor) -> Result<(), Exhausted> {
+        let chunk = processor.pool.borrow_mut().take()?;
+        processor.journal.chunk_taken(Bytes::of(chunk.size()));
+        self.close();
+        self.room = chunk.region();
+        self.open =
+            Some(self.push(Member { top: chunk.start().addr().get(), chunk, large: false }));
+        Ok(())
+    }
+
+    /// Places an object that fits a chunk, in the open one or else a new one, and counts it on
+    /// `cursor`. The caller adds it to the totals.
+    pub fn place<P: Purpose>(
+        &mut self,
+        processor: &Processor,
+        cursor: &FrontierCursor<P>,
+        placement: Placement,
+    ) -> Result<Object, Exhausted> {
+        if placement.gap(self.room.start().addr()) + placement.size > self.room.size() {
+            self.refill(processor)?;
+        }
+        cursor.attach(self.room);
+        let gap = placement.gap(self.room.start().addr());
+        let fits = "the object fits an empty chunk";
+        let (filler, start) =
+            (cursor.skip(gap).expect(fits), cursor.advance(placement.size).expect(fits));
+        self.totals.waste += Bytes::of(gap);
+        self.room = cursor.room();
+        // SAFETY: the cursor has just taken both parts from a chunk of this heap.
+        unsafe {
+            object::fill(filler, gap);
+            Ok(Object::at(start))
+        }
+    }
+
+    /// Places an object in a chunk of its own and counts it. The caller adds it to the totals.
+    pub fn place_large(
+        &mut self,
+        processor: &Processor,
+        placement: Placement,
+    ) -> Result<Object, Exhausted> {
+        let Placement { size, offset, align } = placement;
+        let (chunk, gap) = processor.pool.borrow_mut().take_large(size, offset, align)?;
+        let start = chunk.start().as_ptr();
+        processor.journal.chunk_taken(Bytes::of(chunk.size()));
+        processor.cursor.count_elsewhere(size);
+        self.totals.waste += Bytes::of(chunk.size() - size);
+        self.push(Member { chunk, top: start.addr() + gap + size, large: true });
+        // SAFETY: the chunk is new, and has room for the gap and the object.
+        unsafe {
+            object::fill(start, gap);
+            Ok(Object::at(start.add(gap)))
+        }
+    }
+
+    /// Takes the range out of the heap, whose frontier and totals go back to `start`. Returns the
+    /// range's part of the boundary chunk, and its other chunks.
+    pub fn cut(&mut self, start: &Start) -> (Region, Vec<Member>) {
+        self.close();
+        let boundary =
+            start.open.map_or(Region::EMPTY, |open| start.room.split_at(self.chunks[open].top).0);
+        (self.open, self.room, self.totals) = (start.open, start.room, start.totals);
+        (boundary, self.chunks.split_off(start.chunks))
+    }
+
+    /// Frees the whole range.
+    ///
+    /// # Safety
+    /// Nothing that will be used again may point into it.
+    pub unsafe fn rewind(&mut self, processor: &Processor, start: &Start) {
+        processor.cursor.release(self.totals.held - start.totals.held);
+        let (boundary, members) = self.cut(start);
+        // SAFETY: the caller's promise.
+        unsafe {
+            processor.poison(boundary);
+            processor.free(members);
+        }
+    }
+
+    /// Appends the heap of a joined branch to the innermost range.
+    pub fn absorb(&mut self, processor: &Processor, other: Self) {
+        processor.journal.adopt(&other.reported);
+        processor.journal.heap_changed(&other.reported, &Occupancy::default());
+        self.totals = self.totals.combine(&other.totals, |ours, theirs| ours + theirs);
+        for member in other.chunks {
+            self.push(member);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The state of one worker thread, and the door between its fast paths and its heap.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use tallyheap_accounting::purpose::{Copies, Program};
+use tallyheap_accounting::sync::Arc;
+use tallyheap_accounting::{Bytes, Journal, Writer};
+use tallyheap_chunks::{FrontierCursor, Pool, Region, Store};
+use tallyheap_sched::pool::{Signal, Worker};
+
+use crate::AbortOnPanic;
+use crate::builder::Settings;
+use crate::heap::{Heap, Level, Member, Tag};
+use crate::task::{Frame, Job, Sibling};
+
+/// It lives on its thread's stack, and no other thread touches it. The first fields are all that
+/// the fast paths need.
+#[repr(C, align(64))]
+pub(crate) struct Processor {
+    pub cursor: FrontierCursor<Program>,
+    /// The only task that may act. It is null while the runtime itself is at work.
+    pub innermost: Cell<*const Frame>,
+    pub signal: Arc<CachePadded<Signal>>,
+    /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
+    pub events: Cell<u64>,
+    pub copies: FrontierCursor<Copies>,
+    pub journal: Journal,
+    pub pool: RefCell<Pool<Tag>>,
+    pub worker: Worker<Job>,
+    pub settings: Settings,
+    heap: RefCell<Heap>,
+}
+
+impl Processor {
+    pub fn new(
+        worker: Worker<Job>,
+        writer: Writer,
+        store: Arc<Store<Tag>>,
+        settings: Settings,
+    ) -> Self {
+        Self {
+            cursor: FrontierCursor::new(writer.program),
+            innermost: Cell::new(ptr::null()),
+            signal: worker.signal().clone(),
+            events: Cell::new(0),
+            copies: FrontierCursor::new(writer.copies),
+            journal: writer.journal,
+            pool: RefCell::new(Pool::new(store)),
+            worker,
+            settings,
+            heap: RefCell::new(Heap::new()),
+        }
+    }
+
+    /// Brings the heap up to date, lets `change` work on it, and resumes the fast paths.
+    ///
+    /// Between two calls the fast paths only bump and rewind inside the open chunk, and a scope
+    /// that opens is *latent*: its frame holds one address, and the heap knows nothing of it. Most
+    /// scopes end that way. Each call writes down a [`Level`] for those that are still open, which
+    /// it can do because nothing but bumps has happened since they began.
+    pub fn with_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        let heap = &mut *self.heap.borrow_mut();
+        let innermost = self.innermost.replace(ptr::null());
+        let result = AbortOnPanic::during(|| {
+            self.catch_up(heap, innermost);
+            let result = change(heap);
+            self.report(heap);
+            self.cursor.attach(heap.room);
+            self.set_limit();
+            result
+        });
+        self.events.set(self.events.get() + 1);
+        self.innermost.set(innermost);
+        result
+    }
+
+    fn catch_up(&self, heap: &mut Heap, mut frame: *const Frame) {
+        let then = heap.here();
+        let at = |address| {
+            let (bumped, room) = then.room.split_at(address);
+            let mut start = then;
+            (start.room, start.totals.held) = (room, then.totals.held + Bytes::of(bumped.size()));
+            start
+        };
+        let written = heap.levels.len();
+        // SAFETY: the innermost frame and its ancestors are on this thread's stack.
+        while let Some(latent) = unsafe { frame.as_ref() }.filter(|frame| frame.is_latent()) {
+            let sibling = latent.sibling.get().map_or(Sibling::None, Sibling::Private);
+            heap.levels.push(Level {
+                start: at(latent.take_mark()),
+                site: latent.site,
+                sibling,
+                cycle: None,
+            });
+            frame = latent.parent;
+        }
+        heap.levels[written..].reverse();
+        let now = at(self.cursor.frontier().addr());
+        (heap.room, heap.totals) = (now.room, now.totals);
+    }
+
+    /// Tells the ledger how `heap` has changed.
+    pub fn report(&self, heap: &mut Heap) {
+        if self.settings.stress {
+            heap.check();
+        }
+        let occupancy = heap.occupancy();
+        if occupancy != heap.reported {
+            self.journal.set_pooled(self.pool.borrow().pooled());
+            self.journal.heap_changed(&heap.reported, &occupancy);
+            heap.reported = occupancy;
+        }
+    }
+
+    /// Lets allocation run to the end of the chunk, unless every object has to be seen.
+    pub fn set_limit(&self) {
+        let watched = self.settings.stress || self.settings.size_histogram;
+        self.cursor.set_limit(if watched { Bytes::ZERO } else { Bytes::new(u64::MAX) });
+    }
+
+    /// Suspends the current task, runs `job` on `heap`, and returns the heap as `job` left it.
+    /// `job` must not unwind.
+    pub fn run_on<R>(&self, mut heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
+        self.with_heap(|current| {
+            self.report(current);
+            self.journal.adopt(&heap.reported);
+            std::mem::swap(current, &mut heap);
+        });
+        let suspended = self.innermost.replace(ptr::null());
+        let result = AbortOnPanic::during(job);
+        self.with_heap(|current| {
+            self.report(current);
+            self.journal.hand_over(&current.reported);
+            std::mem::swap(current, &mut heap);
+        });
+        self.innermost.set(suspended);
+        self.signal.renew();
+        (result, heap)
+    }
+
+    /// Under stress, overwrites freed memory, so that a stale pointer reads nonsense at once.
+    ///
+    /// # Safety
+    /// The memory must be this processor's, and nothing that will be used again may point into it.
+    pub unsafe fn poison(&self, region: Region) {
+        if self.settings.stress {
+            // SAFETY: the caller's promise.
+            unsafe { region.start().write_bytes(0xDB, region.size()) }
+        }
+    }
+
+    /// Gives chunks back to the pool.
+    ///
+    /// # Safety
+    /// Nothing that will be used again may point into them.
+    pub unsafe fn free(&self, members: Vec<Member>) {
+        let mut pool = self.pool.borrow_mut();
+        // In reverse, so that the pool hands the chunks out in the same order again.
+        for member in members.into_iter().rev() {
+            // SAFETY: the caller's promise.
+            unsafe { self.poison(member.used()) };
+            pool.put(member.chunk);
+        }
+        self.journal.set_pooled(pool.pooled());
+    }
+
+    /// Lets go of idle memory before the thread sleeps. Returns when to do so again.
+    pub fn tidy(&self) -> Option<Duration> {
+        let mut pool = self.pool.borrow_mut();
+        pool.flush();
+        self.journal.set_pooled(Bytes::ZERO);
+        pool.store().give_back_idle()
+    }
+}

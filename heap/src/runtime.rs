@@ -1,0 +1,159 @@
+//! The processors' threads, and the way in from outside.
+
+use std::cell::Cell;
+use std::panic::{self, Location, RefUnwindSafe, UnwindSafe};
+use std::ptr::{self, NonNull};
+use std::thread::{self, JoinHandle};
+use std::{fmt, io};
+
+use tallyheap_accounting::sync::Arc;
+use tallyheap_accounting::{Bytes, Histograms, Ledger, Occupancy, Stats};
+use tallyheap_chunks::Store;
+use tallyheap_sched::pool::{Handoff, Pool};
+
+use crate::builder::Settings;
+use crate::heap::Heap;
+use crate::processor::Processor;
+use crate::task::{Job, Untraced};
+use crate::{AbortOnPanic, Builder, Task};
+
+thread_local! {
+    /// The pool that this thread works for, and its processor there.
+    static CURRENT: Cell<(*const Pool<Job>, *const Processor)> = const { Cell::new((ptr::null(), ptr::null())) };
+}
+
+/// A set of processors, the memory that they share, and their counters.
+///
+/// Dropping it stops its threads and returns its memory.
+pub struct Runtime {
+    ledger: Ledger,
+    pool: Arc<Pool<Job>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+/// A panic ends its run, and the runtime is then as usable as before.
+impl RefUnwindSafe for Runtime {}
+impl UnwindSafe for Runtime {}
+
+impl Runtime {
+    /// The default settings, to change and then [`build`](Builder::build).
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(crate) fn start(procs: usize, stack_size: usize, settings: &Settings) -> io::Result<Self> {
+        let (ledger, writers) = Ledger::new(procs);
+        let (pool, workers) = Pool::new(procs);
+        let store = Arc::new(Store::new(settings.chunk_size, ledger.clone()));
+        let mut runtime = Self { ledger, pool, threads: Vec::new() };
+        for (worker, writer) in workers.into_iter().zip(writers) {
+            let (pool, store, settings) = (runtime.pool.clone(), store.clone(), settings.clone());
+            let thread = thread::Builder::new().name(format!("tallyheap-{}", worker.index()));
+            runtime.threads.push(thread.stack_size(stack_size).spawn(move || {
+                let processor = Processor::new(worker, writer, store, settings);
+                CURRENT.set((&*pool, &processor));
+                AbortOnPanic::during(|| {
+                    while let Some(found) = processor.worker.next(|| processor.tidy()) {
+                        processor.execute(found);
+                    }
+                });
+                CURRENT.set((ptr::null(), ptr::null()));
+            })?);
+        }
+        Ok(runtime)
+    }
+
+    /// Runs `body` on one of the processors, with a heap of its own, and returns its result. The
+    /// heap is then freed.
+    ///
+    /// Any number of threads may call this at once, and a task may call it too. Calls from outside
+    /// wait for a processor that has nothing to do.
+    ///
+    /// # Panics
+    /// If `body` does. The runtime stays usable.
+    #[track_caller]
+    pub fn run<R: Send>(&self, body: impl Send + FnOnce(&Task<'_>) -> R) -> R {
+        let site = Location::caller();
+        let result = self.on_processor(|processor| {
+            let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
+            let (result, heap) = processor.run_on(Heap::new(), job);
+            processor.journal.adopt(&heap.reported);
+            processor.journal.heap_changed(&heap.reported, &Occupancy::default());
+            result
+        });
+        result.unwrap_or_else(|payload| panic::resume_unwind(payload)).0
+    }
+
+    /// Runs `job` on this thread if it is one of the processors, and else on an idle one.
+    fn on_processor<R: Send>(&self, job: impl Send + FnOnce(&Processor) -> R) -> R {
+        let (pool, processor) = CURRENT.get();
+        if ptr::eq(pool, &*self.pool) {
+            // SAFETY: `CURRENT` names a processor only while it is on this thread's stack.
+            return job(unsafe { &*processor });
+        }
+        let (mut job, mut result) = (Some(job), None);
+        let mut once = |processor: &Processor| result = job.take().map(|job| job(processor));
+        let body: NonNull<dyn FnMut(&Processor) + Send + '_> = NonNull::from(&mut once);
+        // SAFETY: only the lifetime changes, and this call does not return before the job is done.
+        let body = unsafe {
+            std::mem::transmute::<NonNull<_>, NonNull<dyn FnMut(&Processor) + Send>>(body)
+        };
+        let done = Handoff::new();
+        AbortOnPanic::during(|| {
+            self.pool.submit(Job::Root { body, done: done.clone() });
+            done.wait();
+        });
+        result.expect("the job has run")
+    }
+
+    /// The number of processors.
+    pub fn procs(&self) -> usize {
+        self.ledger.procs()
+    }
+
+    /// The exact bytes of all objects allocated so far, on all processors.
+    ///
+    /// Any thread may ask at any time. The call is wait-free, and the figure never decreases.
+    #[inline]
+    pub fn bytes_allocated(&self) -> Bytes {
+        self.ledger.bytes_allocated()
+    }
+
+    /// Like [`bytes_allocated`](Self::bytes_allocated), for one processor. It is a single load.
+    /// `None` if there is no such processor.
+    #[inline]
+    pub fn bytes_allocated_of_proc(&self, proc: usize) -> Option<Bytes> {
+        self.ledger.bytes_allocated_of_proc(proc)
+    }
+
+    /// All counters and levels, for each processor and in total. It stops no processor.
+    pub fn stats(&self) -> Stats {
+        self.ledger.stats()
+    }
+
+    /// The histograms of all processors, merged.
+    pub fn histograms(&self) -> Histograms {
+        self.ledger.histograms()
+    }
+
+    /// The histograms of one processor, or `None` if there is no such processor.
+    pub fn histograms_of_proc(&self, proc: usize) -> Option<Histograms> {
+        self.ledger.histograms_of_proc(proc)
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.pool.stop();
+        for thread in self.threads.drain(..) {
+            // A processor aborts the process rather than panic.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").field("procs", &self.procs()).finish_non_exhaustive()
+    }
+}

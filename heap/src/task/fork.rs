@@ -1,0 +1,285 @@
+//! Forks and joins.
+//!
+//! The first branch runs as a child scope, whose frame points to the second branch on the stack.
+//! If that scope is still latent when it ends, nobody can have seen the second branch, and it runs
+//! next in the same frame. Sharing it goes through the heap's levels, oldest first.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::ptr::NonNull;
+use std::thread;
+
+use tallyheap_accounting::sync::{Arc, emit};
+use tallyheap_sched::policy::Safepoint;
+use tallyheap_sched::pool::{Found, Handoff};
+
+use super::scope::{Outcome, Traced, Untraced};
+use super::{Site, Task};
+use crate::heap::Heap;
+use crate::processor::Processor;
+use crate::{AbortOnPanic, Kept, Kind};
+
+/// The start of every [`Branch`], whatever its closure.
+pub(crate) struct BranchHeader {
+    run_stolen: unsafe fn(NonNull<BranchHeader>, &Processor, Site),
+}
+
+/// The second branch of a fork. Exactly one thread takes its body.
+#[repr(C)]
+struct Branch<F, R> {
+    header: BranchHeader,
+    body: UnsafeCell<ManuallyDrop<F>>,
+    /// Written only by a thief.
+    result: UnsafeCell<MaybeUninit<thread::Result<R>>>,
+}
+
+impl<'h, F: FnOnce(&Task<'h>) -> R + Send, R: Outcome + Send> Branch<F, R> {
+    #[inline]
+    fn new(body: F) -> Self {
+        Self {
+            header: BranchHeader { run_stolen: Self::run_stolen },
+            body: UnsafeCell::new(ManuallyDrop::new(body)),
+            result: UnsafeCell::new(MaybeUninit::uninit()),
+        }
+    }
+
+    /// # Safety
+    /// The caller must be the one thread that runs the branch.
+    #[inline]
+    unsafe fn take_body(&self) -> F {
+        // SAFETY: the caller's promise.
+        unsafe { ManuallyDrop::take(&mut *self.body.get()) }
+    }
+
+    unsafe fn run_stolen(header: NonNull<BranchHeader>, processor: &Processor, site: Site) {
+        // SAFETY: the header starts a `Self`, whose owner waits until the thief has finished.
+        unsafe {
+            let this = header.cast::<Self>().as_ref();
+            (*this.result.get()).write(Task::outermost(processor, site, this.take_body()));
+        }
+    }
+}
+
+/// What a scope that is the first branch of a fork knows of the second.
+pub(crate) enum Sibling {
+    None,
+    Private(NonNull<BranchHeader>),
+    /// It went on the deque. If it is stolen, its heap comes back here.
+    Shared(Arc<Handoff<Heap>>),
+}
+
+/// What the pool's queues hold. Whoever made a job keeps what it points to until `done`.
+pub(crate) enum Job {
+    Root { body: NonNull<dyn FnMut(&Processor) + Send>, done: Arc<Handoff<()>> },
+    Branch { header: NonNull<BranchHeader>, site: Site, done: Arc<Handoff<Heap>> },
+}
+
+// SAFETY: the closures and the results behind the pointers are `Send`.
+unsafe impl Send for Job {}
+
+impl Task<'_> {
+    /// Runs two branches, in parallel if a processor is idle, and returns what each keeps.
+    ///
+    /// Each branch is a [`scope`](Self::scope). A fork that is not stolen costs little more than
+    /// two calls, so there is no need to stop forking at some size. The branches may run one after
+    /// the other, so neither may wait for the other.
+    ///
+    /// Both branches always run. If one panics, the panic continues once the other has finished;
+    /// if both do, the first branch's continues.
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(2).build().unwrap();
+    /// rt.run(|t| {
+    ///     let (a, b) = t.par(|t| t.keep(t.alloc(1u32)), |t| t.keep(t.alloc_str("two")));
+    ///     assert_eq!((*a, &*b), (1, "two"));
+    /// });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn par<'h, A: Kind, B: Kind>(
+        &'h self,
+        first: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, A>,
+        second: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, B>,
+    ) -> (A::At<'h>, B::At<'h>) {
+        let (a, b) = self.fork(
+            // SAFETY: `fork` makes each value its branch's root; the survivors join this task's range.
+            |task| Traced(unsafe { first(task).into_root() }),
+            // SAFETY: as above.
+            |task| Traced(unsafe { second(task).into_root() }),
+        );
+        (a.0, b.0)
+    }
+
+    /// Like [`par`](Self::par), for branches that return plain Rust values. All that they allocate
+    /// is freed as they end.
+    #[inline]
+    #[track_caller]
+    pub fn join<'h, A: Send, B: Send>(
+        &'h self,
+        first: impl Send + FnOnce(&Task<'h>) -> A,
+        second: impl Send + FnOnce(&Task<'h>) -> B,
+    ) -> (A, B) {
+        let (a, b) = self.fork(|task| Untraced(first(task)), |task| Untraced(second(task)));
+        (a.0, b.0)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn fork<'h, A: Outcome, B: Outcome + Send>(
+        &'h self,
+        first: impl FnOnce(&Task<'h>) -> A,
+        second: impl FnOnce(&Task<'h>) -> B + Send,
+    ) -> (A, B) {
+        let processor = self.processor();
+        let branch = Branch::new(second);
+        let child = Task::new(processor, &self.frame, Location::caller());
+        child.frame.sibling.set(Some(NonNull::from(&branch).cast()));
+        processor.innermost.set(&child.frame);
+        if processor.signal.at_fork() {
+            processor.share();
+        }
+
+        let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
+            Ok(a) if child.frame.is_latent() => {
+                child.frame.end_latent::<A>();
+                a
+            }
+            Ok(a) => {
+                let (a, sibling) = child.frame.end_written(a, Safepoint::Exit);
+                if let Some(done) = processor.stolen(sibling) {
+                    let b = child.join_stolen(&branch, &done);
+                    return (a, b.unwrap_or_else(|payload| panic::resume_unwind(payload)));
+                }
+                a
+            }
+            Err(payload) => child.finish_and_resume(&branch, payload),
+        };
+        child.reopen();
+        // SAFETY: the branch was never shared, or has been taken back.
+        (a, child.run_to_end(unsafe { branch.take_body() }))
+    }
+}
+
+impl<'h> Task<'h> {
+    /// Starts the second branch's scope in the frame of the first.
+    #[inline]
+    fn reopen(&self) {
+        self.frame.sibling.set(None);
+        self.frame.mark.set(self.frame.processor().cursor.frontier().addr());
+    }
+
+    /// Works on other branches until the thief is done, then takes over its heap and its result.
+    #[cold]
+    fn join_stolen<F, B: Outcome>(
+        &self,
+        branch: &Branch<F, B>,
+        done: &Handoff<Heap>,
+    ) -> thread::Result<B> {
+        let processor = self.frame.processor();
+        let theirs = AbortOnPanic::during(|| {
+            while let Some(found) = processor.worker.next_until(done, || processor.tidy()) {
+                processor.execute(found);
+            }
+            done.wait()
+        });
+        self.reopen();
+        processor.with_heap(|heap| heap.absorb(processor, theirs));
+        // SAFETY: the thief wrote the result before it finished the handoff.
+        let result = match unsafe { (*branch.result.get()).assume_init_read() } {
+            Ok(b) => Ok(self.frame.end_written(b, Safepoint::Join).0),
+            Err(payload) => {
+                self.frame.end_without_result();
+                Err(payload)
+            }
+        };
+        processor.innermost.set(self.frame.parent);
+        result
+    }
+
+    /// After the first branch has panicked: sees the second to its end, and continues the panic.
+    #[cold]
+    fn finish_and_resume<F, B>(&self, branch: &Branch<F, B>, payload: Box<dyn Any + Send>) -> !
+    where
+        F: FnOnce(&Self) -> B + Send,
+        B: Outcome + Send,
+    {
+        let second = match self.frame.processor().stolen(self.frame.end_without_result()) {
+            Some(done) => self.join_stolen(branch, &done),
+            None => {
+                self.reopen();
+                // SAFETY: the branch was never shared, or has been taken back.
+                panic::catch_unwind(AssertUnwindSafe(|| {
+                    self.run_to_end(unsafe { branch.take_body() })
+                }))
+            }
+        };
+        drop(second);
+        panic::resume_unwind(payload)
+    }
+}
+
+impl Processor {
+    /// Answers a request for work, if there is one.
+    #[inline]
+    pub fn poll(&self) {
+        if self.signal.at_safepoint() {
+            self.share();
+        }
+    }
+
+    #[cold]
+    fn share(&self) {
+        self.with_heap(|heap| self.worker.share_oldest(|| self.oldest_private_branch(heap)));
+    }
+
+    fn oldest_private_branch(&self, heap: &mut Heap) -> Option<Job> {
+        while let Some(level) = heap.levels.get_mut(heap.shared_levels) {
+            heap.shared_levels += 1;
+            if let Sibling::Private(header) = level.sibling {
+                let done = self.worker.handoff();
+                level.sibling = Sibling::Shared(done.clone());
+                return Some(Job::Branch { header, site: level.site, done });
+            }
+        }
+        None
+    }
+
+    /// The handoff of a sibling that a thief has. Any other sibling is the caller's to run.
+    ///
+    /// Branches are shared and stolen oldest first, and the younger ones have been joined, so the
+    /// deque has this sibling on top or is empty.
+    #[cold]
+    fn stolen(&self, sibling: Sibling) -> Option<Arc<Handoff<Heap>>> {
+        match sibling {
+            Sibling::Shared(done) if self.worker.take_back().is_none() => Some(done),
+            _ => None,
+        }
+    }
+
+    /// Runs a job from the pool.
+    pub fn execute(&self, Found { job, victim }: Found<Job>) {
+        match job {
+            Job::Root { mut body, done } => {
+                self.worker.refill_tokens();
+                // SAFETY: the submitter lends the closure until `done`.
+                unsafe { body.as_mut()(self) };
+                done.finish(());
+            }
+            Job::Branch { header, site, done } => {
+                self.journal.stole();
+                let thief = self.worker.index();
+                emit(
+                    || tracing::debug!(target: "tallyheap::steal", thief, victim, fork = %site, "steal"),
+                );
+                let ((), heap) = self.run_on(Heap::new(), || {
+                    // SAFETY: the deque gave the branch to this thread alone, until `done`.
+                    unsafe { (header.as_ref().run_stolen)(header, self, site) };
+                    self.with_heap(Heap::close);
+                });
+                done.finish(heap);
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A task: the handle through which a program allocates, and opens scopes.
+
+mod alloc;
+mod fork;
+mod iterate;
+mod scope;
+
+use std::cell::Cell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{Location, RefUnwindSafe};
+use std::ptr::{self, NonNull};
+
+pub(crate) use fork::{Job, Sibling};
+pub(crate) use scope::Untraced;
+
+use crate::processor::Processor;
+use crate::types::relabel;
+use crate::{At, Kept, Trace};
+
+/// Where in the program's source a scope was opened or an object allocated.
+pub(crate) type Site = &'static Location<'static>;
+
+/// One open scope, on the stack of the thread that runs it.
+pub(crate) struct Frame {
+    processor: NonNull<Processor>,
+    /// Null for the outermost scope of a heap.
+    pub parent: *const Frame,
+    /// The frontier when the scope began, or zero once the heap has a level for it.
+    mark: Cell<usize>,
+    /// The second branch, if this scope is the first branch of a fork.
+    pub sibling: Cell<Option<NonNull<fork::BranchHeader>>>,
+    pub site: Site,
+}
+
+// SAFETY: a frame is reachable only inside a `Task`, which is neither `Send` nor `Sync`. These
+// impls leave it to the task's marker to say so, which makes the compiler's error a useful one.
+unsafe impl Sync for Frame {}
+// SAFETY: as above.
+unsafe impl Send for Frame {}
+
+impl Frame {
+    #[inline]
+    pub fn is_latent(&self) -> bool {
+        self.mark.get() != 0
+    }
+
+    pub fn take_mark(&self) -> usize {
+        self.mark.replace(0)
+    }
+
+    #[inline]
+    fn processor(&self) -> &Processor {
+        // SAFETY: the processor lies deeper on this thread's stack than any frame that names it.
+        unsafe { self.processor.as_ref() }
+    }
+}
+
+/// The name of this trait appears in the error for a closure that uses an outer task.
+trait UseTheTaskThatThisClosureIsGiven {}
+
+/// The handle of one open scope. Everything that it allocates is valid for as long as it is
+/// borrowed: the `'h` of `&'h Task`.
+///
+/// [`scope`](Self::scope), [`par`](Self::par) and [`iterate`](Self::iterate) hand their closures a
+/// new task. When such a closure returns, only what it [keeps](Self::keep) survives. Allocation
+/// itself never collects.
+///
+/// A task is suspended while a scope inside it is open. The compiler rejects the usual ways to use
+/// it then, and every method panics on the others.
+///
+/// `'p` is the lifetime of the parent's objects, and can be left out.
+pub struct Task<'p> {
+    frame: Frame,
+    parent: PhantomData<&'p ()>,
+    not_sync: PhantomData<dyn UseTheTaskThatThisClosureIsGiven>,
+}
+
+/// A panic ends the scopes that it leaves, and the task is then as usable as before.
+impl RefUnwindSafe for Task<'_> {}
+
+impl Task<'_> {
+    /// A latent scope that begins at the frontier. It is not yet the innermost.
+    #[inline]
+    fn new(processor: &Processor, parent: *const Frame, site: Site) -> Self {
+        let mark = Cell::new(processor.cursor.frontier().addr());
+        let frame =
+            Frame { processor: processor.into(), parent, mark, sibling: Cell::new(None), site };
+        Self { frame, parent: PhantomData, not_sync: PhantomData }
+    }
+
+    /// The processor, for a task that is about to act.
+    #[inline]
+    #[track_caller]
+    fn processor(&self) -> &Processor {
+        let processor = self.frame.processor();
+        if !ptr::eq(processor.innermost.get(), &self.frame) {
+            suspended();
+        }
+        processor
+    }
+
+    /// The number of the processor that runs this task. A task never changes processor.
+    pub fn proc(&self) -> usize {
+        self.frame.processor().worker.index()
+    }
+
+    /// Marks `value` as the result of this task's scope.
+    #[inline]
+    pub fn keep<'h, V: Trace + 'h>(&'h self, value: V) -> Kept<'h, V::Kind> {
+        Kept::new(self.view(value))
+    }
+
+    /// Shortens the lifetime of `value` to this task's. The compiler does that by itself for a
+    /// concrete type; generic code has to ask.
+    #[inline]
+    pub fn view<'h, V: Trace + 'h>(&'h self, value: V) -> At<'h, V> {
+        // SAFETY: `V: 'h`, so its pointers are valid for `'h`.
+        unsafe { relabel(value) }
+    }
+}
+
+#[cold]
+#[track_caller]
+fn suspended() -> ! {
+    panic!(
+        "this task is suspended while a scope inside it is open: use the task that the closure is given"
+    )
+}
+
+impl fmt::Debug for Task<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("proc", &self.proc()).field("scope", self.frame.site).finish()
+    }
+}

@@ -1,0 +1,168 @@
+//! Opening and closing a scope.
+
+use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::{ptr, thread};
+
+use tallyheap_sched::policy::Safepoint;
+
+use super::{Frame, Sibling, Site, Task};
+use crate::processor::Processor;
+use crate::safepoint::Roots;
+use crate::{AbortOnPanic, Kept, Kind, Relocator, Trace};
+
+/// What a scope returns, as the collector sees it.
+///
+/// # Safety
+/// `relocate` must cover every pointer into the scope's range that the value holds, and
+/// `HAS_POINTERS` may be false only if there is none.
+pub(crate) unsafe trait Outcome {
+    const HAS_POINTERS: bool;
+    fn relocate(&mut self, relocator: &mut Relocator<'_>);
+
+    /// Calls `safepoint` with this value as the roots.
+    fn as_roots<R>(&mut self, safepoint: impl FnOnce(Roots<'_>) -> R) -> R {
+        safepoint(Self::HAS_POINTERS.then_some(&mut |relocator| self.relocate(relocator)))
+    }
+}
+
+/// A result that was kept.
+pub(crate) struct Traced<T>(pub T);
+
+/// A result whose type cannot name the scope's lifetime.
+pub(crate) struct Untraced<T>(pub T);
+
+// SAFETY: these are the promises of `Trace`.
+unsafe impl<T: Trace> Outcome for Traced<T> {
+    const HAS_POINTERS: bool = T::HAS_POINTERS;
+    fn relocate(&mut self, relocator: &mut Relocator<'_>) {
+        self.0.relocate(relocator);
+    }
+}
+
+// SAFETY: it is made only from what a closure returns for every lifetime of its task.
+unsafe impl<T> Outcome for Untraced<T> {
+    const HAS_POINTERS: bool = false;
+    fn relocate(&mut self, _: &mut Relocator<'_>) {}
+}
+
+impl<'p> Task<'p> {
+    /// Runs `body` in a scope of its own, and returns what it [keeps](Self::keep).
+    ///
+    /// If the result's type has no heap pointers, all that `body` allocated is freed at once.
+    /// Otherwise the scope is collected if it has grown enough, and what is left joins this task's
+    /// objects. A panic frees the scope too.
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
+    /// rt.run(|t| {
+    ///     let greeting = t.scope(|t| {
+    ///         let name = t.alloc_str("world");
+    ///         t.keep(t.alloc_str(&format!("hello, {name}")))
+    ///     });
+    ///     assert_eq!(greeting, "hello, world");
+    /// });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn scope<'h, K: Kind>(
+        &'h self,
+        body: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, K>,
+    ) -> K::At<'h> {
+        // SAFETY: `enclose` makes the value the root, and its survivors join this task's range.
+        self.enclose(|task| Traced(unsafe { body(task).into_root() })).0
+    }
+
+    /// Runs `body` in a child scope whose roots are its result.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn enclose<'h, R: Outcome>(&'h self, body: impl FnOnce(&Task<'h>) -> R) -> R {
+        let processor = self.processor();
+        let child = Task::new(processor, &self.frame, Location::caller());
+        processor.innermost.set(&child.frame);
+        let result = child.run_to_end(body);
+        processor.poll();
+        result
+    }
+
+    /// Runs `body` as this scope, which is the innermost, and makes its parent the innermost again.
+    #[inline]
+    pub(super) fn run_to_end<R: Outcome>(&self, body: impl FnOnce(&Self) -> R) -> R {
+        let unwinding = EndOnUnwind(&self.frame);
+        let result = body(self);
+        let _ = ManuallyDrop::new(unwinding);
+        let result = if self.frame.is_latent() {
+            self.frame.end_latent::<R>();
+            result
+        } else {
+            self.frame.end_written(result, Safepoint::Exit).0
+        };
+        self.frame.processor().innermost.set(self.frame.parent);
+        result
+    }
+
+    /// Runs `body` as the outermost scope of the processor's heap, and catches its panic.
+    pub(crate) fn outermost<R: Outcome>(
+        processor: &Processor,
+        site: Site,
+        body: impl FnOnce(&Self) -> R,
+    ) -> thread::Result<R> {
+        let task = Task::new(processor, ptr::null(), site);
+        processor.innermost.set(&task.frame);
+        panic::catch_unwind(AssertUnwindSafe(|| task.run_to_end(body)))
+    }
+}
+
+impl Frame {
+    /// Ends a latent scope, or a step of one. Its range is the bytes from its mark to the frontier,
+    /// which is too little to collect.
+    #[inline]
+    pub(super) fn end_latent<R: Outcome>(&self) {
+        if !R::HAS_POINTERS {
+            self.processor().cursor.rewind(self.mark.get());
+        }
+    }
+
+    /// Ends a scope that is not latent. The result passes by value so that the fast path can keep
+    /// it in registers.
+    #[cold]
+    pub(super) fn end_written<R: Outcome>(
+        &self,
+        mut result: R,
+        safepoint: Safepoint,
+    ) -> (R, Sibling) {
+        self.check_innermost();
+        // SAFETY: the task's borrow has ended, so its result is all that can point into its range.
+        let sibling =
+            result.as_roots(|roots| unsafe { self.processor().end_scope(safepoint, roots) });
+        (result, sibling)
+    }
+
+    /// Scopes end innermost first, unless a library has switched stacks in the middle of one.
+    pub(super) fn check_innermost(&self) {
+        let in_order = ptr::eq(self.processor().innermost.get(), self);
+        AbortOnPanic::during(|| {
+            assert!(in_order, "a scope ended while one inside it was suspended")
+        });
+    }
+
+    /// Ends a scope whose body panicked.
+    #[cold]
+    pub(super) fn end_without_result(&self) -> Sibling {
+        if self.is_latent() {
+            self.end_latent::<Untraced<()>>();
+            return Sibling::None;
+        }
+        self.end_written(Untraced(()), Safepoint::Exit).1
+    }
+}
+
+struct EndOnUnwind<'a>(&'a Frame);
+
+impl Drop for EndOnUnwind<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        self.0.end_without_result();
+        self.0.processor().innermost.set(self.0.parent);
+    }
+}

@@ -1,0 +1,183 @@
+//! Pointers to immutable objects.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use crate::object::{Items, Object, Shape, Single, Text};
+
+/// Defines a one-word pointer to an object of the given shape.
+///
+/// Its invariant: the object has that shape, is initialised, and stays put for `'h`.
+macro_rules! pointer {
+    ($(#[$doc:meta])* $name:ident<'h $(, $param:ident)?>: $shape:ty) => {
+        $(#[$doc])*
+        pub struct $name<'h $(, $param)?> {
+            object: Object,
+            lifetime: PhantomData<&'h ($($param,)?)>,
+        }
+
+        impl<'h $(, $param)?> $name<'h $(, $param)?> {
+            /// # Safety
+            /// `object` must have this pointer's shape, be initialised, and stay put for `'h`.
+            #[inline]
+            pub(crate) unsafe fn new(object: Object) -> Self {
+                Self { object, lifetime: PhantomData }
+            }
+
+            /// Whether both point to the same object.
+            #[inline]
+            pub fn ptr_eq(this: Self, other: Self) -> bool {
+                this.object == other.object
+            }
+        }
+
+        impl<$($param)?> Clone for $name<'_ $(, $param)?> {
+            #[inline]
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<$($param)?> Copy for $name<'_ $(, $param)?> {}
+
+        // SAFETY: the value is one heap pointer, covariant in its lifetime.
+        unsafe impl<$($param: $crate::Trace)?> $crate::Trace for $name<'_ $(, $param)?> {
+            type Kind = $name<'static $(, $param::Kind)?>;
+            const HAS_POINTERS: bool = true;
+
+            #[inline]
+            fn relocate(&mut self, relocator: &mut $crate::Relocator<'_>) {
+                // SAFETY: the pointer's invariant. A relocator is lent only to values whose
+                // pointers were valid when its collection began.
+                self.object = unsafe { relocator.forward::<$shape>(self.object) };
+            }
+        }
+
+        // SAFETY: the lifetime is replaced in the pointer and in its target.
+        unsafe impl<$($param: $crate::Kind)?> $crate::Kind for $name<'static $(, $param)?> {
+            type At<'h> = $name<'h $(, $param::At<'h>)?>;
+        }
+    };
+}
+
+/// Makes a pointer compare, hash and print as its target does.
+macro_rules! transparent {
+    ($name:ident<$($param:ident)?> => $target:ty, |$this:ident| $get:expr) => {
+        impl<$($param: crate::Trace)?> Deref for $name<'_ $(, $param)?> {
+            type Target = $target;
+            #[inline]
+            fn deref(&self) -> &$target {
+                let $this = *self;
+                $get
+            }
+        }
+
+        transparent!(@impl $name<$($param)?> [] AsRef<$target> { fn as_ref(&self) -> &$target { self } });
+        transparent!(@impl $name<$($param)?> [] Borrow<$target> { fn borrow(&self) -> &$target { self } });
+        transparent!(@impl $name<$($param)?> [Eq] Eq {});
+        transparent!(@impl $name<$($param)?> [PartialEq] PartialEq {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool { **self == **other }
+        });
+        transparent!(@impl $name<$($param)?> [Ord] Ord {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering { (**self).cmp(&**other) }
+        });
+        transparent!(@impl $name<$($param)?> [PartialOrd] PartialOrd {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> { (**self).partial_cmp(&**other) }
+        });
+        transparent!(@impl $name<$($param)?> [Hash] Hash {
+            #[inline]
+            fn hash<H: Hasher>(&self, hasher: &mut H) { (**self).hash(hasher) }
+        });
+        transparent!(@impl $name<$($param)?> [fmt::Debug] fmt::Debug {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result { (**self).fmt(f) }
+        });
+    };
+    (@impl $name:ident<$param:ident> [$($bound:path)?] $trait:path { $($items:tt)* }) => {
+        impl<$param: crate::Trace $(+ $bound)?> $trait for $name<'_, $param> { $($items)* }
+    };
+    (@impl $name:ident<> [$($bound:path)?] $trait:path { $($items:tt)* }) => {
+        #[allow(clippy::non_canonical_partial_ord_impl, reason = "both orders are the target's")]
+        impl $trait for $name<'_> { $($items)* }
+    };
+}
+
+pointer! {
+    /// A pointer to an immutable `T` on the heap, valid for the scope `'h`.
+    ///
+    /// It is one word, `Copy`, and dereferences with no check. It compares, hashes and prints as
+    /// the `T` does.
+    Gc<'h, T>: Single<T>
+}
+transparent!(Gc<T> => T, |this| this.get());
+
+impl<'h, T: crate::Trace> Gc<'h, T> {
+    /// The value, for the whole of `'h`. (`Deref` lends it only while the pointer is borrowed.)
+    #[inline]
+    pub fn get(self) -> &'h T {
+        // SAFETY: the pointer's invariant.
+        unsafe { Single::<T>::items(self.object).as_ref() }
+    }
+}
+
+impl<T: crate::Trace + fmt::Display> fmt::Display for Gc<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get().fmt(f)
+    }
+}
+
+pointer! {
+    /// A one-word pointer to an immutable `[T]` on the heap, valid for the scope `'h`.
+    Slice<'h, T>: Items<T>
+}
+transparent!(Slice<T> => [T], |this| this.as_slice());
+
+impl<'h, T: crate::Trace> Slice<'h, T> {
+    /// The elements, for the whole of `'h`.
+    #[inline]
+    pub fn as_slice(self) -> &'h [T] {
+        // SAFETY: the pointer's invariant.
+        unsafe { Items::<T>::slice(self.object).as_ref() }
+    }
+}
+
+impl<'h, T: crate::Trace> IntoIterator for Slice<'h, T> {
+    type Item = &'h T;
+    type IntoIter = std::slice::Iter<'h, T>;
+    fn into_iter(self) -> Self::IntoIter {
+        self.as_slice().iter()
+    }
+}
+
+pointer! {
+    /// A one-word pointer to an immutable `str` on the heap, valid for the scope `'h`.
+    Str<'h>: Text
+}
+transparent!(Str<> => str, |this| this.as_str());
+
+impl<'h> Str<'h> {
+    /// The text, for the whole of `'h`.
+    #[inline]
+    pub fn as_str(self) -> &'h str {
+        // SAFETY: the pointer's invariant; the bytes were copied from a `str`.
+        unsafe { str::from_utf8_unchecked(Text::slice(self.object).as_ref()) }
+    }
+}
+
+impl fmt::Display for Str<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+impl PartialEq<&str> for Str<'_> {
+    fn eq(&self, other: &&str) -> bool {
+        self.as_str() == *other
+    }
+}

@@ -1,0 +1,85 @@
+//! What the collector needs to know about a type.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use crate::Relocator;
+
+/// A type whose heap pointers the collector can find. Derive it.
+///
+/// # Safety
+/// An implementation by hand promises that:
+/// 1. each method passes every heap pointer in the value on, exactly once, and does nothing else;
+/// 2. the value alone owns the memory that holds those pointers, and does not change them through
+///    a shared reference;
+/// 3. `HAS_POINTERS` is false only if there are none;
+/// 4. [`At<'h, Self>`](At) is `Self` with every heap lifetime replaced by `'h`, the type is
+///    covariant in them, and it borrows nothing else.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be put on the heap, because it is not `Trace`",
+    note = "add `#[derive(Trace)]` to a type of your own"
+)]
+pub unsafe trait Trace: Send + Sync + Sized {
+    /// The type without its lifetime.
+    type Kind: Kind;
+
+    /// Whether a value can hold a heap pointer. A scope whose result cannot is freed at once.
+    const HAS_POINTERS: bool;
+
+    /// Lets a collection update each pointer.
+    fn relocate(&mut self, relocator: &mut Relocator<'_>);
+}
+
+/// A [`Trace`] type with `'static` for its heap lifetime. It names the type at any lifetime.
+///
+/// # Safety
+/// `At<'h>` must be `Self` with every heap lifetime replaced by `'h`.
+pub unsafe trait Kind: Trace<Kind = Self> + 'static {
+    /// The type whose pointers are valid for `'h`.
+    type At<'h>: Trace<Kind = Self> + 'h;
+}
+
+/// The type `T` with its heap lifetime replaced by `'h`.
+pub type At<'h, T> = <<T as Trace>::Kind as Kind>::At<'h>;
+
+/// Changes the heap lifetime of a value.
+///
+/// # Safety
+/// The value's pointers must be valid for as long as the result is used.
+#[inline]
+pub(crate) unsafe fn relabel<A: Trace, B: Trace<Kind = A::Kind>>(value: A) -> B {
+    // SAFETY: types of one kind differ only in lifetimes, and the original is not dropped.
+    unsafe { std::mem::transmute_copy(&*ManuallyDrop::new(value)) }
+}
+
+/// The result of a scope, on its way to the parent. [`Task::keep`](crate::Task::keep) makes one.
+///
+/// It is the collector's root: all that it reaches survives the end of the scope `'c`.
+#[must_use = "return this from the closure to keep its value"]
+pub struct Kept<'c, K: Kind> {
+    value: K::At<'c>,
+    invariant: PhantomData<fn(&'c ()) -> &'c ()>,
+}
+
+impl<'c, K: Kind> Kept<'c, K> {
+    #[inline]
+    pub(crate) fn new(value: K::At<'c>) -> Self {
+        Self { value, invariant: PhantomData }
+    }
+
+    /// # Safety
+    /// The result must be the root of the safepoint that ends `'c`, and the heap that it then joins
+    /// must stay put for `'h`.
+    #[inline]
+    pub(crate) unsafe fn into_root<'h>(self) -> K::At<'h> {
+        // SAFETY: the caller's promise.
+        unsafe { relabel(self.value) }
+    }
+}
+
+impl<K: Kind> fmt::Debug for Kept<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kept").finish_non_exhaustive()
+    }
+}
