@@ -172,12 +172,11 @@ impl<T> Segment<T> {
         let mut gone = 0;
         for (block, resident) in self.resident.iter_mut().enumerate().rev() {
             let free = || self.used.next(block * units, true) >= (block + 1) * units;
+            if !(gone < wanted && *resident && free()) {
+                continue;
+            }
             // SAFETY: no chunk and no tag lies in a block whose units are all free.
-            if gone < wanted
-                && *resident
-                && free()
-                && unsafe { self.mapping.give_back(block * BLOCK, BLOCK) }
-            {
+            if unsafe { self.mapping.give_back(block * BLOCK, BLOCK) } {
                 *resident = false;
                 gone += BLOCK;
             }

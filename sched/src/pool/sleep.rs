@@ -114,7 +114,8 @@ impl Sleep {
     ) {
         let bed = &self.beds[worker];
         self.sleeping.fetch_add(1, Relaxed);
-        bed.state.store(wants as u8, Relaxed);
+        // A swap like every other write to it, or loom would invent orders that no machine has.
+        bed.state.swap(wants as u8, Relaxed);
         // Pairs with the second fence in `notify`.
         fence(SeqCst);
         self.stop_searching(wants);

@@ -1,0 +1,37 @@
+//! A fork at every node of a tree that does nothing else.
+
+use std::hint::black_box;
+
+use tallyheap::Task;
+
+use crate::rayon_pool;
+use crate::support::{Bench, runtime};
+
+const DEPTH: u32 = 22;
+
+fn ours(t: &Task, depth: u32) -> u64 {
+    if depth == 0 {
+        return black_box(1);
+    }
+    let (a, b) = t.par(|t| t.keep(ours(t, depth - 1)), |t| t.keep(ours(t, depth - 1)));
+    a + b
+}
+
+fn with_rayon(depth: u32) -> u64 {
+    if depth == 0 {
+        return black_box(1);
+    }
+    let (a, b) = rayon::join(|| with_rayon(depth - 1), || with_rayon(depth - 1));
+    a + b
+}
+
+pub fn run() {
+    for (name, threads) in [("par, never stolen", 1), ("par, 2 threads", 2)] {
+        let (rt, pool) = (runtime(threads), rayon_pool(threads));
+        Bench { name, operations: (1 << DEPTH) - 1, rounds: 21, target: Some(1.0) }.against(
+            || rt.run(|t| ours(t, DEPTH)),
+            "rayon::join",
+            || pool.install(|| with_rayon(DEPTH)),
+        );
+    }
+}

@@ -1,0 +1,17 @@
+//! The fast paths beside their peers. Words after `cargo bench --bench speed --` select lines.
+
+mod allocation;
+mod binary_trees;
+mod forks;
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() {
+    allocation::run();
+    forks::run();
+    binary_trees::run();
+}
+
+fn rayon_pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can be started")
+}

@@ -1,0 +1,15 @@
+//! Models of the shipped code. Run them with
+//! `RUSTFLAGS="--cfg loom" cargo test --release -p tallyheap-loom-tests`.
+#![cfg(loom)]
+
+mod counters;
+mod pool;
+mod store;
+
+/// Explores every schedule of `model` with up to `preemptions` forced switches.
+fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(preemptions);
+    builder.max_branches = 100_000;
+    builder.check(model);
+}
