@@ -1,8 +1,12 @@
 //! Readers against a cursor that advances, refills and rewinds.
+//!
+//! The reader is the spawned thread. Loom then offers it every stale value; the other way round, it
+//! overlooks a store that follows the writer's own load.
 
+use std::collections::BTreeSet;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
-use loom::sync::mpsc;
 use loom::thread;
 use tallyheap_accounting::{Bytes, Ledger};
 use tallyheap_chunks::{FrontierCursor, Region};
@@ -15,47 +19,41 @@ fn region(start: usize, size: usize) -> Region {
 
 #[test]
 fn a_reader_sees_only_true_counts_and_in_order() {
+    static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
     explore(4, || {
         let (ledger, mut writers) = Ledger::new(1);
-        let counter = writers.remove(0).program;
-        let writer = thread::spawn(move || {
-            let cursor = FrontierCursor::new(counter);
-            cursor.attach(region(0x1000, 32));
-            cursor.advance(24).unwrap();
-            assert_eq!(cursor.advance(24), None);
-            cursor.attach(region(0x2000, 64));
-            cursor.advance(24).unwrap();
-            cursor.rewind(0x2000);
-            assert_eq!(cursor.advance(16).unwrap().addr(), 0x2000);
+        let cursor = FrontierCursor::new(writers.remove(0).program);
+        let reader = thread::spawn(move || {
+            let first = ledger.bytes_allocated_of_proc(0).unwrap().get();
+            let second = ledger.bytes_allocated().get();
+            assert!(first <= second);
+            SEEN.lock().unwrap().extend([first, second]);
         });
-        let first = ledger.bytes_allocated_of_proc(0).unwrap().get();
-        let second = ledger.bytes_allocated().get();
-        assert!(first <= second);
-        assert!([first, second].iter().all(|count| [0, 24, 48, 64].contains(count)));
-        writer.join().unwrap();
-        assert_eq!(ledger.bytes_allocated(), Bytes::new(64));
+        cursor.attach(region(0x1000, 32));
+        cursor.advance(24).unwrap();
+        assert_eq!(cursor.advance(24), None);
+        cursor.attach(region(0x2000, 64));
+        cursor.advance(24).unwrap();
+        cursor.rewind(0x2000);
+        assert_eq!(cursor.advance(16).unwrap().addr(), 0x2000);
+        reader.join().unwrap();
     });
+    assert_eq!(*SEEN.lock().unwrap(), BTreeSet::from([0, 24, 48, 64]));
 }
 
 /// `stats` panics if it finds more reclaimed than allocated.
 #[test]
 fn held_is_never_negative_when_one_processor_frees_anothers_objects() {
+    static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
     explore(2, || {
-        let (ledger, mut writers) = Ledger::new(2);
-        let (freeing, allocating) = (writers.remove(1).program, writers.remove(0).program);
-        let (send, receive) = mpsc::channel();
-        let threads = [
-            thread::spawn(move || {
-                allocating.advance(Bytes::new(24));
-                send.send(()).unwrap();
-            }),
-            thread::spawn(move || {
-                receive.recv().unwrap();
-                freeing.retreat(Bytes::new(24));
-            }),
-        ];
-        assert!([0, 24].contains(&ledger.stats().held.get()));
-        threads.into_iter().for_each(|thread| thread.join().unwrap());
-        assert_eq!(ledger.stats().held, Bytes::ZERO);
+        let (ledger, writers) = Ledger::new(2);
+        let reader = thread::spawn(move || {
+            let held = ledger.stats().held.get();
+            SEEN.lock().unwrap().insert(held);
+        });
+        writers[0].program.advance(Bytes::new(24));
+        writers[1].program.retreat(Bytes::new(24));
+        reader.join().unwrap();
     });
+    assert_eq!(*SEEN.lock().unwrap(), BTreeSet::from([0, 24]));
 }

@@ -72,7 +72,7 @@ fn a_job_from_outside_wakes_a_sleeper() {
 /// awake, although the submitter saw it searching and woke nobody.
 #[test]
 fn a_searcher_that_takes_a_job_wakes_a_sleeper_for_the_next() {
-    explore(1, || {
+    explore(2, || {
         let (pool, workers) = Pool::<Job>::new(2);
         let threads: Vec<_> = workers.into_iter().map(serve).collect();
         let (second_ran, first_ran) = (Handoff::new(), Handoff::new());
