@@ -76,7 +76,11 @@ impl<T: Default> Pool<T> {
 
 impl<T> Pool<T> {
     /// Gives back a chunk that came from any pool of the same store.
+    ///
+    /// # Panics
+    /// If it came from another store.
     pub fn put(&mut self, chunk: Chunk) {
+        assert_eq!(chunk.store, self.store.id, "the chunk came from another store");
         emit(|| tracing::trace!(target: "tallyheap::chunks", bytes = chunk.size(), "put"));
         set_accessible(chunk.start(), chunk.size(), false);
         if chunk.size() != self.store.chunk_size() {
@@ -109,5 +113,22 @@ impl<T> Pool<T> {
 impl<T> Drop for Pool<T> {
     fn drop(&mut self) {
         self.flush();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tallyheap_accounting::Ledger;
+
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "another store")]
+    fn a_chunk_of_a_dropped_store_is_refused_even_at_a_reused_address() {
+        let pool = || Pool::new(Arc::new(Store::<()>::new(4096, Ledger::new(0).0)));
+        let stale = pool().take().unwrap();
+        let mut pool = pool();
+        pool.take().unwrap();
+        pool.put(stale);
     }
 }

@@ -33,6 +33,8 @@ pub const MAX_ALIGN: usize = 1 << 20;
 pub struct Chunk {
     start: NonNull<u8>,
     size: usize,
+    /// The number of its store.
+    pub(crate) store: u64,
 }
 
 // SAFETY: a chunk is an address and a size, and never touches the memory.
@@ -148,15 +150,16 @@ impl<T> Segment<T> {
     }
 
     /// Takes a range that `find` returned.
-    pub fn take(&mut self, offsets: Range<usize>) -> Chunk {
+    pub fn take(&mut self, offsets: Range<usize>, store: u64) -> Chunk {
         self.used.set(offsets.start / self.unit..offsets.end / self.unit, true);
         // SAFETY: the bitmap has just confirmed that the range lies in the mapping.
-        Chunk { start: unsafe { self.mapping.start().add(offsets.start) }, size: offsets.len() }
+        let start = unsafe { self.mapping.start().add(offsets.start) };
+        Chunk { start, size: offsets.len(), store }
     }
 
     pub fn owns(&self, chunk: &Chunk) -> bool {
         let offset = chunk.start.addr().get().wrapping_sub(self.mapping.start().addr().get());
-        (Self::table_size(self.unit)..SEGMENT).contains(&offset)
+        offset < SEGMENT
     }
 
     /// Frees a chunk that this segment `owns`.

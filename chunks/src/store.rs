@@ -1,6 +1,8 @@
 //! The memory that all processors share: first fit over segments, and the return of idle blocks.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tallyheap_accounting::Ledger;
@@ -28,6 +30,8 @@ pub enum Exhausted {
 /// Each chunk has a tag of type `T`, which [`tag_of`](crate::tag_of) finds from an address.
 /// Dropping the store unmaps all of its chunks.
 pub struct Store<T> {
+    /// Unique in the process, unlike the addresses of its chunks.
+    pub(crate) id: u64,
     chunk_size: usize,
     ledger: Ledger,
     state: Mutex<State<T>>,
@@ -54,7 +58,8 @@ impl<T: Default> Store<T> {
         );
         let state =
             State { segments: Vec::new(), free: 0, unwanted: 0, period_start: Instant::now() };
-        Self { chunk_size, ledger, state: Mutex::new(state) }
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT_ID.fetch_add(1, Relaxed), chunk_size, ledger, state: Mutex::new(state) }
     }
 
     /// Takes a chunk of at least `size` bytes. If `align` is more than the chunk size, the chunk's
@@ -83,7 +88,7 @@ impl<T: Default> Store<T> {
         for _ in 0..extra {
             match state.find(request) {
                 Some((index, offsets)) if state.segments[index].shortfall(&offsets) == 0 => {
-                    into.push(state.segments[index].take(offsets));
+                    into.push(state.segments[index].take(offsets, self.id));
                     self.book(&mut state, 0, -request.size.cast_signed(), 0);
                 }
                 _ => break,
@@ -113,7 +118,7 @@ impl<T: Default> Store<T> {
         };
         let added = state.segments[index].occupy(&offsets);
         self.book(state, added.cast_signed(), added.cast_signed() - request.size.cast_signed(), 0);
-        Ok((state.segments[index].take(offsets), mapped + added))
+        Ok((state.segments[index].take(offsets, self.id), mapped + added))
     }
 }
 
@@ -135,7 +140,7 @@ impl<T> Store<T> {
         for chunk in chunks {
             freed += chunk.size();
             let owner = state.segments.iter_mut().find(|segment| segment.owns(&chunk));
-            owner.expect("a chunk was given to a store that it did not come from").put(chunk);
+            owner.expect("the pool has checked the store").put(chunk);
         }
         self.book(&mut state, 0, freed.cast_signed(), 0);
     }

@@ -169,6 +169,8 @@ impl Processor {
 
     /// Lets go of idle memory before the thread sleeps. Returns when to do so again.
     pub fn tidy(&self) -> Option<Duration> {
+        // A subscriber that starts a run from here gets a panic, as it does inside `with_heap`.
+        let _busy = self.heap.borrow_mut();
         let mut pool = self.pool.borrow_mut();
         pool.flush();
         self.journal.set_pooled(Bytes::ZERO);

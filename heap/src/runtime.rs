@@ -67,7 +67,8 @@ impl Runtime {
     /// heap is then freed.
     ///
     /// Any number of threads may call this at once, and a task may call it too. Calls from outside
-    /// wait for a processor that has nothing to do.
+    /// wait for a processor that has nothing to do. A task of another runtime counts as outside, and
+    /// blocks its own processor, so two runtimes must not call each other in a circle.
     ///
     /// # Panics
     /// If `body` does. The runtime stays usable.

@@ -42,7 +42,9 @@ impl<'a> Variants<'a> {
         let arms = self.0.iter().map(|(path, fields)| {
             let (pattern, names) = pattern(path, fields, &by, "field");
             let impls = trace_impls(fields);
-            quote!(#pattern => { #(#impls::#method(#names, __with);)* })
+            let types = fields.iter().map(|field| &field.ty);
+            // A raw pointer does not coerce, so this fails if another macro changes a field's type.
+            quote!(#pattern => { #(let _: *const #types = &raw const *#names; #impls::#method(#names, __with);)* })
         });
         quote!(match *self { #(#arms)* })
     }

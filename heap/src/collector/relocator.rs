@@ -188,7 +188,7 @@ impl<'a> Relocator<'a> {
 
     /// Follows pointers until none is left: depth first, which keeps related objects together, and
     /// from a work list, so that no structure is too deep.
-    pub(super) fn drain(&mut self) {
+    pub(crate) fn drain(&mut self) {
         while let Some(Pending { items, count, scan }) = self.pending.pop() {
             // SAFETY: `copy` and `keep` queue each survivor once, with its own shape's scan.
             unsafe { scan(items, count, self) };

@@ -84,7 +84,8 @@ impl Task<'_> {
     ///
     /// Each branch is a [`scope`](Self::scope). A fork that is not stolen costs little more than
     /// two calls, so there is no need to stop forking at some size. The branches may run one after
-    /// the other, so neither may wait for the other.
+    /// the other, so neither may wait for the other. Hold no lock across a fork: a task that waits for
+    /// a stolen branch runs other tasks' branches meanwhile.
     ///
     /// Both branches always run. If one panics, the panic continues once the other has finished;
     /// if both do, the first branch's continues.
@@ -210,9 +211,8 @@ impl<'h> Task<'h> {
             None => {
                 self.reopen();
                 // SAFETY: the branch was never shared, or has been taken back.
-                panic::catch_unwind(AssertUnwindSafe(|| {
-                    self.run_to_end(unsafe { branch.take_body() })
-                }))
+                let body = unsafe { branch.take_body() };
+                panic::catch_unwind(AssertUnwindSafe(|| self.run_to_end(body)))
             }
         };
         drop(second);

@@ -99,7 +99,14 @@ macro_rules! sequence {
             fn relocate(&mut self, relocator: &mut Relocator<'_>) {
                 if T::HAS_POINTERS {
                     relocator.count_work(self.len() * size_of::<T>());
-                    self.iter_mut().for_each(|item| item.relocate(relocator));
+                    for item in self.iter_mut() {
+                        item.relocate(relocator);
+                        // A type with a destructor is a root. Finishing each item keeps the work
+                        // list short; inside an object it would recurse.
+                        if std::mem::needs_drop::<Self>() {
+                            relocator.drain();
+                        }
+                    }
                 }
             }
         });
