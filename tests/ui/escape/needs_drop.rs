@@ -1,0 +1,6 @@
+fn main() {
+    let rt = tallyheap::Runtime::builder().build().unwrap();
+    rt.run(|t| {
+        t.alloc(String::new());
+    });
+}
