@@ -1,0 +1,19 @@
+//! The heap through its public interface. The topics share one binary, which is linked once.
+//!
+//! Expected byte counts come from the arithmetic in [`support`], never from the library.
+
+mod alignment;
+mod bad_input;
+mod counting;
+mod derive;
+mod generic;
+mod histograms;
+mod idle;
+mod panics;
+mod polling;
+mod runs;
+mod smuggling;
+mod space;
+mod stats;
+mod support;
+mod thresholds;
