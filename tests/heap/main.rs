@@ -11,6 +11,7 @@ mod histograms;
 mod idle;
 mod panics;
 mod polling;
+mod random;
 mod runs;
 mod smuggling;
 mod space;

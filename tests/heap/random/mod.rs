@@ -1,0 +1,69 @@
+//! Random programs give the same objects and the same bytes on the heap as in a plain model.
+//!
+//! A new operation needs a variant and a strategy in [`program`], and an arm in each of [`model`]
+//! and [`interpreter`]. A new kind of object also needs a [`snapshot::Node`].
+//!
+//! The seeds are fixed. Set `PROPTEST_CASES` to try more programs.
+
+mod interpreter;
+mod model;
+mod program;
+mod snapshot;
+
+use std::cell::Cell;
+
+use proptest::prop_assert_eq;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::support::{assert_books, small_chunks};
+
+fn compare(procs: usize, stress: bool) {
+    let rng_seed = RngSeed::Fixed(2 * procs as u64 + u64::from(stress));
+    let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
+    let enough_to_tell = config.cases >= 100;
+    let (copied, steals) = (Cell::new(0), Cell::new(0));
+    let outcome = TestRunner::new(config).run(&program::programs(), |program| {
+        let (expected, bytes) = model::run(&program);
+        let rt = small_chunks(procs).stress(stress).build().unwrap();
+        prop_assert_eq!(interpreter::run(&rt, &program), expected);
+        let stats = assert_books(&rt, bytes);
+        copied.update(|sum| sum + stats.copied.get());
+        steals.update(|sum| sum + stats.steals);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    if enough_to_tell {
+        assert!(copied.get() > 0, "no program had an object moved");
+        assert_eq!(steals.get() > 0, procs > 1);
+    }
+}
+
+#[test]
+fn on_1_processor() {
+    compare(1, false);
+}
+
+#[test]
+fn on_2_processors() {
+    compare(2, false);
+}
+
+#[test]
+fn on_8_processors() {
+    compare(8, false);
+}
+
+#[test]
+fn on_1_processor_under_stress() {
+    compare(1, true);
+}
+
+#[test]
+fn on_2_processors_under_stress() {
+    compare(2, true);
+}
+
+#[test]
+fn on_8_processors_under_stress() {
+    compare(8, true);
+}
