@@ -1,0 +1,169 @@
+//! The `tracing` events. Workers emit them, so the subscriber is global, in a process of its own.
+
+#[allow(dead_code, reason = "the heap's tests use the rest")]
+#[path = "heap/support.rs"]
+mod support;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::{mem, panic};
+
+use tracing::field::Field;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Metadata, Subscriber};
+
+use support::*;
+
+/// An event's fields and its target, as they print.
+type Event = BTreeMap<&'static str, String>;
+
+static EVENTS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
+static PANICKING: AtomicBool = AtomicBool::new(false);
+
+struct Recorder;
+
+impl Subscriber for Recorder {
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn event(&self, event: &tracing::Event<'_>) {
+        let mut fields = Event::from([("target", event.metadata().target().to_owned())]);
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            fields.insert(field.name(), format!("{value:?}"));
+        });
+        EVENTS.lock().unwrap().push(fields);
+        if PANICKING.load(Relaxed) {
+            panic::resume_unwind(Box::new("the subscriber panics"));
+        }
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+/// Gives one test at a time an empty record. Its runtime must be dropped before the guard.
+fn listen(panicking: bool) -> MutexGuard<'static, ()> {
+    static INSTALL: Once = Once::new();
+    static TURN: Mutex<()> = Mutex::new(());
+    INSTALL.call_once(|| tracing::subscriber::set_global_default(Recorder).unwrap());
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    EVENTS.lock().unwrap().clear();
+    PANICKING.store(panicking, Relaxed);
+    turn
+}
+
+fn events(target: &str, message: &str) -> Vec<Event> {
+    let wanted = |event: &&Event| event["target"] == target && event["message"] == message;
+    EVENTS.lock().unwrap().iter().filter(wanted).cloned().collect()
+}
+
+fn number(event: &Event, field: &str) -> u64 {
+    event[field].parse().unwrap()
+}
+
+fn chunk_bytes(message: &str) -> u64 {
+    events("tallyheap::chunks", message).iter().map(|event| number(event, "bytes")).sum()
+}
+
+#[test]
+fn a_collection_reports_its_inputs_its_reason_and_its_outcome() {
+    let _turn = listen(false);
+    let rt = runtime(1);
+    let line = line!() + 2;
+    rt.run(|t| {
+        t.scope(|t| {
+            litter(t);
+            t.keep(list(t, 5000))
+        });
+    });
+    let [event] = &events("tallyheap::collect", "collect")[..] else { panic!("not one event") };
+    let live = 5000 * LINK;
+    let figures = ["proc", "fresh", "survived", "live", "copied"].map(|name| number(event, name));
+    assert_eq!(figures, [0, LITTER + live, 0, live, live]);
+    assert!(number(event, "footprint") >= LITTER + live);
+    assert_eq!([&event["safepoint"], &event["reason"]], ["\"exit\"", "\"the scope grew\""]);
+    assert!(event["scope"].starts_with(&format!("{}:{line}:", file!())), "{event:?}");
+}
+
+#[test]
+fn every_collection_of_a_loop_is_reported() {
+    let _turn = listen(false);
+    let rt = runtime(1);
+    rt.run(|t| {
+        t.iterate((0u64, list(t, 0)), |t, (value, next)| {
+            let kept = Some(t.alloc(Link { value, next }));
+            t.keep(if value == 500_000 { Break(()) } else { Continue((value + 1, kept)) })
+        })
+    });
+    let (events, stats) = (events("tallyheap::collect", "collect"), rt.stats());
+    assert_eq!(events.len() as u64, stats.collections);
+    assert_eq!(events.iter().map(|event| number(event, "copied")).sum::<u64>(), stats.copied.get());
+    assert!(events.iter().all(|event| event["safepoint"] == "\"step\""));
+    for young_only in ["true", "false"] {
+        assert!(events.iter().any(|event| event["young_only"] == young_only));
+    }
+}
+
+#[test]
+fn a_steal_names_both_processors() {
+    let _turn = listen(false);
+    let rt = runtime(2);
+    let (victim, thief) =
+        rt.run(|t| par_apart(&rt, t, |t| t.keep(t.proc() as u64), |t| t.keep(t.proc() as u64)));
+    let [event] = &events("tallyheap::steal", "steal")[..] else { panic!("not one event") };
+    assert_eq!((number(event, "victim"), number(event, "thief")), (victim, thief));
+}
+
+#[test]
+fn chunk_traffic_balances() {
+    let _turn = listen(false);
+    let rt = runtime(1);
+    rt.run(|t| {
+        t.alloc(1u64);
+        t.alloc_str(&pattern(5 * MIB - 16));
+    });
+    assert_eq!(["take", "put"].map(chunk_bytes), [(DEFAULT_CHUNK + 5 * MIB) as u64; 2]);
+    assert_eq!(chunk_bytes("map"), 6 * MIB as u64);
+    // All but the block that holds the segment's table.
+    eventually(|| match chunk_bytes("unmap") {
+        bytes if bytes == 4 * MIB as u64 => Ok(()),
+        bytes => Err(format!("{bytes} bytes were unmapped")),
+    });
+}
+
+#[test]
+fn the_fast_paths_emit_nothing() {
+    let _turn = listen(false);
+    let rt = runtime(1);
+    rt.run(|t| {
+        let take = || mem::take(&mut *EVENTS.lock().unwrap());
+        t.alloc(0u64);
+        assert!(!take().is_empty());
+        list(t, 1000);
+        tree(t, 6);
+        t.scope(|t| t.keep(list(t, 100).is_some()));
+        assert_eq!(take(), []);
+    });
+}
+
+#[test]
+fn a_subscriber_that_panics_does_no_harm() {
+    let _turn = listen(true);
+    for rt in plain_and_stressed(2) {
+        assert_usable(&rt, 0);
+    }
+    assert!(!events("tallyheap::collect", "collect").is_empty());
+    assert!(!events("tallyheap::steal", "steal").is_empty());
+    assert!(["map", "take", "put"].map(chunk_bytes).iter().all(|&bytes| bytes > 0));
+}
