@@ -75,7 +75,9 @@ pub fn run() {
                 }
             });
         });
-        bench("counter read, total while a task allocates").alone(read_all);
+        // No target: each read has to fetch a cache line that the other core keeps writing.
+        Bench { target: None, ..bench("counter read, total while a task allocates") }
+            .alone(read_all);
         stop.store(true, Relaxed);
     });
 }

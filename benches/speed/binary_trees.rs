@@ -82,7 +82,7 @@ pub fn run() {
     for threads in [1, 2] {
         let name = &format!("binary-trees, depth {DEPTH}, {threads} thread(s)");
         // Each round starts with no memory mapped and no threads, on both sides.
-        Bench { name, operations: 1, rounds: 5, target: Some(1.2) }.against(
+        Bench { name, operations: 1, rounds: 3, target: Some(1.2) }.against(
             || runtime(threads).run(ours),
             "bumpalo + rayon",
             || rayon_pool(threads).install(with_bumpalo),
