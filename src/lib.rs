@@ -4,8 +4,8 @@
 pub use tallyheap_accounting::{Bucket, Bytes, Histogram, Histograms, Stats, Usage};
 pub use tallyheap_derive::Trace;
 pub use tallyheap_heap::{
-    At, BuildError, Builder, Gc, Kept, Kind, Relocator, Runtime, Slice, Str, Task, Trace,
-    object_size, slice_size,
+    Array, At, BuildError, Builder, Gc, Kept, Kind, Leaf, Mismatch, Owned, Persistent, Plain, Ref,
+    Relocator, Runtime, Slice, Str, Task, Trace, Visitor, object_size, slice_size,
 };
 
 /// Compiles and runs the code in the manual.
@@ -13,4 +13,6 @@ pub use tallyheap_heap::{
 mod manual {
     #[doc = include_str!("../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../docs/mutation.md")]
+    mod mutation {}
 }

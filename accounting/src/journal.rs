@@ -25,11 +25,13 @@ pub struct Occupancy {
     pub stranded: Bytes,
     /// The heap's side tables, which lie outside its chunks.
     pub metadata: Bytes,
+    /// Memory that its objects own elsewhere. It is no part of what is mapped.
+    pub outside: Bytes,
 }
 
 impl Occupancy {
-    fn levels(&self) -> [i64; 4] {
-        [self.held + self.open, self.waste, self.stranded, self.metadata].map(signed)
+    fn levels(&self) -> [i64; 5] {
+        [self.held + self.open, self.waste, self.stranded, self.metadata, self.outside].map(signed)
     }
 }
 
@@ -37,8 +39,8 @@ fn signed(bytes: Bytes) -> i64 {
     bytes.get().cast_signed()
 }
 
-fn heap_gauges(gauges: &Gauges) -> [&Gauge; 4] {
-    [&gauges.usable, &gauges.waste, &gauges.stranded, &gauges.metadata]
+fn heap_gauges(gauges: &Gauges) -> [&Gauge; 5] {
+    [&gauges.usable, &gauges.waste, &gauges.stranded, &gauges.metadata, &gauges.outside]
 }
 
 /// One finished collection.
@@ -50,6 +52,8 @@ pub struct Collection {
     pub condemned: Bytes,
     /// Those of them that were alive.
     pub survived: Bytes,
+    /// Those of the survivors that it could not move because other tasks use them.
+    pub pinned: Bytes,
 }
 
 /// The only writer of one processor's gauges, event counts and histograms.
@@ -78,7 +82,7 @@ impl Journal {
         for (gauge, change) in heap_gauges(total).into_iter().zip(change) {
             gauge.shift(change);
         }
-        let [.., metadata] = change;
+        let [.., metadata, _outside] = change;
         total.mapped.shift(metadata);
         self.post();
     }
@@ -97,12 +101,13 @@ impl Journal {
         self.post();
     }
 
-    fn shift_own(&self, change: [i64; 4]) {
+    fn shift_own(&self, change: [i64; 5]) {
         let own = &self.account.gauges;
         for (gauge, change) in heap_gauges(own).into_iter().zip(change) {
             gauge.shift_own(change);
         }
-        own.mapped.shift_own(change.iter().sum());
+        let [mapped @ .., _outside] = change;
+        own.mapped.shift_own(mapped.iter().sum());
     }
 
     /// Records the size of this processor's pool of free chunks.
@@ -123,10 +128,17 @@ impl Journal {
         self.account.steals.add(1);
     }
 
+    /// Records a read of a parallel task's object, and the bytes that this newly pinned.
+    pub fn entangled(&self, pinned: Bytes) {
+        self.account.entanglements.add(1);
+        self.account.pinned.add(pinned.get());
+    }
+
     /// Records a collection.
     pub fn collected(&self, collection: Collection) {
         let nanos = u64::try_from(collection.pause.as_nanos()).unwrap_or(u64::MAX);
         self.account.collections.add(1);
+        self.account.peak_pinned.raise(collection.pinned.get());
         self.account.collection_nanos.add(nanos);
         self.account.recorder.collection(nanos, collection.condemned, collection.survived);
     }

@@ -101,6 +101,9 @@ impl Ledger {
             collections: procs.iter().map(|p| p.collections).sum(),
             collection_time: procs.iter().map(|p| p.collection_time).sum(),
             steals: procs.iter().map(|p| p.steals).sum(),
+            entanglements: procs.iter().map(|p| p.entanglements).sum(),
+            pinned: sum(|p| p.pinned),
+            peak_pinned: procs.iter().map(|p| p.peak_pinned).max().unwrap_or_default(),
             ..levels
         };
         Stats { total, procs }
@@ -179,6 +182,9 @@ fn proc_usage(account: &Account, flow: Flow) -> Usage {
         collections: account.collections.get(),
         collection_time: Duration::from_nanos(account.collection_nanos.get()),
         steals: account.steals.get(),
+        entanglements: account.entanglements.get(),
+        pinned: Bytes::new(account.pinned.get()),
+        peak_pinned: Bytes::new(account.peak_pinned.get()),
         ..levels(&account.gauges, Bytes::new(held), account.peak_held.get())
     }
 }
@@ -192,6 +198,8 @@ fn levels(gauges: &Gauges, held: Bytes, peak_held: u64) -> Usage {
         stranded: Bytes::new(gauges.stranded.level()),
         metadata: Bytes::new(gauges.metadata.level()),
         pooled: Bytes::new(gauges.pooled.level()),
+        outside: Bytes::new(gauges.outside.level()),
+        peak_outside: Bytes::new(gauges.outside.peak()),
         mapped: Bytes::new(gauges.mapped.level()),
         peak_held: held.max(Bytes::new(peak_held)),
         peak_waste: Bytes::new(gauges.waste.peak()),

@@ -43,6 +43,8 @@ pub struct Usage {
     pub pooled: Bytes,
     /// Memory taken from the system and not given back. Thread stacks are not included.
     pub mapped: Bytes,
+    /// What the held objects with destructors have declared that they own outside the heap.
+    pub outside: Bytes,
     /// The highest `held`. It is exact for each processor. In the total it may be off by one chunk
     /// for each other processor that was busy at the time.
     pub peak_held: Bytes,
@@ -52,12 +54,20 @@ pub struct Usage {
     pub peak_metadata: Bytes,
     /// The highest `mapped`.
     pub peak_mapped: Bytes,
+    /// The highest `outside`.
+    pub peak_outside: Bytes,
     /// Collections run. Freeing a scope that nothing points into is not one.
     pub collections: u64,
     /// Time spent in them.
     pub collection_time: Duration,
     /// Branches taken from other processors.
     pub steals: u64,
+    /// Reads that pinned an object of a parallel task. Reading it again does not count.
+    pub entanglements: u64,
+    /// Bytes of the objects that those reads pinned, not counting what they point to.
+    pub pinned: Bytes,
+    /// The most bytes that one collection left in place for pins, with all that they point to.
+    pub peak_pinned: Bytes,
 }
 
 /// A reading of every counter. It dereferences to its [`total`](Self::total).
@@ -94,9 +104,14 @@ const ROWS: &[Row] = &[
     ("pooled", |u| u.pooled.to_string()),
     ("mapped", |u| u.mapped.to_string()),
     ("  peak", |u| u.peak_mapped.to_string()),
+    ("outside", |u| u.outside.to_string()),
+    ("  peak", |u| u.peak_outside.to_string()),
     ("collections", |u| u.collections.to_string()),
     ("  time", |u| format!("{:.1?}", u.collection_time)),
     ("steals", |u| u.steals.to_string()),
+    ("entanglements", |u| u.entanglements.to_string()),
+    ("pinned", |u| u.pinned.to_string()),
+    ("  peak", |u| u.peak_pinned.to_string()),
 ];
 
 /// A table with a column for the total and one for each processor, four columns at a time.

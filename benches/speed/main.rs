@@ -3,12 +3,14 @@
 mod allocation;
 mod binary_trees;
 mod forks;
+mod mutation;
 #[path = "../support/mod.rs"]
 mod support;
 
 fn main() {
     allocation::run();
     forks::run();
+    mutation::run();
     binary_trees::run();
 }
 

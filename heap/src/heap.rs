@@ -10,15 +10,19 @@
 //!
 //! The chunk that was open at the start is the range's *boundary*.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tallyheap_accounting::purpose::Purpose;
 use tallyheap_accounting::{Bytes, Occupancy};
 use tallyheap_chunks::{Chunk, Exhausted, FrontierCursor, Region, tag_of};
 use tallyheap_sched::policy::Extent;
 
+use crate::mutation::protocol::Gate;
+use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
 use crate::processor::Processor;
+use crate::resources::Resource;
 use crate::safepoint::Cycle;
 use crate::task::{Sibling, Site};
 
@@ -30,6 +34,11 @@ pub(crate) struct Tag {
     pub condemned: AtomicUsize,
     /// Whether the running collection leaves an object of this chunk in place.
     pub kept: AtomicBool,
+    /// The chunk's key: its heap, and its place there.
+    pub key: AtomicU64,
+    /// The id of its run.
+    pub run: AtomicU64,
+    pub gate: Gate<Object>,
 }
 
 /// A chunk in a heap.
@@ -58,9 +67,11 @@ pub(crate) struct Totals {
     pub held: Bytes,
     pub waste: Bytes,
     pub stranded: Bytes,
+    /// What the objects with destructors have declared.
+    pub outside: Bytes,
     /// The part of `held` that has survived a collection.
     pub survived: Bytes,
-    /// The part of the footprint that those collections left.
+    /// The part of the weight that those collections left.
     pub settled: Bytes,
     /// The bytes that they copied or scanned.
     pub work: Bytes,
@@ -71,11 +82,17 @@ impl Totals {
         self.held + self.waste + self.stranded
     }
 
+    /// What the policy sees as the footprint.
+    pub fn weight(&self) -> Bytes {
+        self.footprint() + self.outside
+    }
+
     fn combine(&self, other: &Self, op: impl Fn(Bytes, Bytes) -> Bytes) -> Self {
         Self {
             held: op(self.held, other.held),
             waste: op(self.waste, other.waste),
             stranded: op(self.stranded, other.stranded),
+            outside: op(self.outside, other.outside),
             survived: op(self.survived, other.survived),
             settled: op(self.settled, other.settled),
             work: op(self.work, other.work),
@@ -93,6 +110,34 @@ pub(crate) struct Start {
     /// What was free in it.
     pub room: Region,
     pub totals: Totals,
+    /// The lengths that the heap's lists had.
+    pub remembered: usize,
+    pub pins: usize,
+    pub resources: usize,
+}
+
+impl Start {
+    pub fn mark(&self) -> Mark {
+        Mark { chunks: self.chunks, open: self.open, address: self.room.start().addr() }
+    }
+}
+
+/// The position of a [`Start`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Mark {
+    pub chunks: usize,
+    pub open: Option<usize>,
+    pub address: usize,
+}
+
+impl Mark {
+    pub const ORIGIN: Self = Self { chunks: 0, open: None, address: 0 };
+
+    /// Whether `object`, in the heap's chunk at `index`, came after this mark.
+    #[inline]
+    pub fn precedes(self, index: usize, object: Object) -> bool {
+        index >= self.chunks || self.open == Some(index) && object.address() >= self.address
+    }
 }
 
 /// An open scope that has been written down; see [`Processor::with_heap`].
@@ -102,6 +147,18 @@ pub(crate) struct Level {
     pub sibling: Sibling,
     /// The generations, if the scope is a loop that has collected.
     pub cycle: Option<Box<Cycle>>,
+}
+
+impl Level {
+    /// The start of the smallest range that can be collected on its own.
+    pub fn youngest(&self) -> &Start {
+        self.cycle.as_ref().map_or(&self.start, |cycle| &cycle.young)
+    }
+
+    /// The starts of its ranges, oldest first.
+    pub fn starts_mut(&mut self) -> impl Iterator<Item = &mut Start> {
+        std::iter::once(&mut self.start).chain(self.cycle.as_mut().map(|cycle| &mut cycle.young))
+    }
 }
 
 pub(crate) struct Heap {
@@ -117,6 +174,13 @@ pub(crate) struct Heap {
     pub shared_levels: usize,
     /// What the ledger has been told.
     pub reported: Occupancy,
+    pub visibility: Visibility,
+    pub remembered: Remembered,
+    pub pins: Pins,
+    /// The objects with destructors, oldest first.
+    pub resources: Vec<Resource>,
+    /// What pins held when that was last warned of.
+    pub warned_of: Bytes,
 }
 
 // SAFETY: a heap owns its chunks. It changes threads only when its levels have no siblings, which
@@ -124,7 +188,7 @@ pub(crate) struct Heap {
 unsafe impl Send for Heap {}
 
 impl Heap {
-    pub fn new() -> Self {
+    pub fn new(visibility: Visibility) -> Self {
         Self {
             chunks: Vec::new(),
             open: None,
@@ -133,12 +197,25 @@ impl Heap {
             levels: Vec::new(),
             shared_levels: 0,
             reported: Occupancy::default(),
+            visibility,
+            remembered: Remembered::default(),
+            pins: Pins::default(),
+            resources: Vec::new(),
+            warned_of: Bytes::ZERO,
         }
     }
 
     /// The start of a range that is still empty.
     pub fn here(&self) -> Start {
-        Start { chunks: self.chunks.len(), open: self.open, room: self.room, totals: self.totals }
+        Start {
+            chunks: self.chunks.len(),
+            open: self.open,
+            room: self.room,
+            totals: self.totals,
+            remembered: self.remembered.len(),
+            pins: self.pins.len(),
+            resources: self.resources.len(),
+        }
     }
 
     pub fn innermost(&mut self) -> &mut Level {
@@ -156,19 +233,23 @@ impl Heap {
         Extent {
             fresh: range.held - range.survived,
             survived: range.survived,
-            footprint: range.footprint(),
-            growth: range.footprint() - range.settled,
+            footprint: range.weight(),
+            growth: range.weight() - range.settled,
             work: range.work,
         }
     }
 
     pub fn occupancy(&self) -> Occupancy {
         let tables = self.chunks.capacity() * size_of::<Member>()
-            + self.levels.capacity() * size_of::<Level>();
+            + self.levels.capacity() * size_of::<Level>()
+            + self.resources.capacity() * size_of::<Resource>()
+            + self.remembered.table_size()
+            + self.pins.table_size();
         let mut occupancy = Occupancy::default();
         occupancy.held = self.totals.held;
         occupancy.waste = self.totals.waste;
         occupancy.stranded = self.totals.stranded;
+        occupancy.outside = self.totals.outside;
         occupancy.open = Bytes::of(self.room.size());
         occupancy.metadata = Bytes::of(tables);
         occupancy
@@ -187,6 +268,9 @@ impl Heap {
 
     /// Adds a chunk to the innermost range, and returns its index.
     pub fn push(&mut self, member: Member) -> usize {
+        // Whatever publishes an object of the chunk publishes these too.
+        member.tag().key.store(self.visibility.key(self.chunks.len()), Relaxed);
+        member.tag().run.store(self.visibility.run.id, Relaxed);
         self.chunks.push(member);
         self.chunks.len() - 1
     }
@@ -272,9 +356,15 @@ impl Heap {
     /// Nothing that will be used again may point into it.
     pub unsafe fn rewind(&mut self, processor: &Processor, start: &Start) {
         processor.cursor.release(self.totals.held - start.totals.held);
+        self.remembered.truncate(start);
+        self.pins.release(start.pins, |_| true);
+        self.visibility.seclude(start.mark());
         let (boundary, members) = self.cut(start);
         // SAFETY: the caller's promise.
         unsafe {
+            self.resources
+                .drain(start.resources..)
+                .for_each(|resource| processor.condemn(&resource));
             processor.poison(boundary);
             processor.free(members);
         }
@@ -282,11 +372,19 @@ impl Heap {
 
     /// Appends the heap of a joined branch to the innermost range.
     pub fn absorb(&mut self, processor: &Processor, other: Self) {
-        processor.journal.adopt(&other.reported);
-        processor.journal.heap_changed(&other.reported, &Occupancy::default());
+        processor.write_off(&other);
         self.totals = self.totals.combine(&other.totals, |ours, theirs| ours + theirs);
         for member in other.chunks {
             self.push(member);
         }
+        self.remembered.append(other.remembered, &mut self.levels, &self.visibility);
+        self.pins.append(other.pins);
+        self.resources.extend(other.resources);
+        self.publish();
+    }
+
+    /// Notes that other tasks may now reach every object of the heap.
+    pub fn publish(&mut self) {
+        self.visibility.publish(self.here().mark());
     }
 }

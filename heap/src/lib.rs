@@ -1,10 +1,16 @@
 //! The objects, scopes and collector of tallyheap. Use them through the `tallyheap` crate.
 
+#[cfg(not(all(unix, target_pointer_width = "64")))]
+compile_error!("tallyheap needs a 64-bit Unix");
+
 mod builder;
 mod collector;
 mod heap;
+mod mutation;
 mod object;
+mod persistent;
 mod processor;
+mod resources;
 mod runtime;
 mod safepoint;
 mod task;
@@ -12,10 +18,15 @@ mod types;
 
 pub use builder::{BuildError, Builder};
 pub use collector::Relocator;
+#[cfg(loom)]
+pub use mutation::protocol;
 pub use object::{object_size, slice_size};
+pub use persistent::Persistent;
 pub use runtime::Runtime;
 pub use task::Task;
-pub use types::{At, Gc, Kept, Kind, Slice, Str, Trace};
+pub use types::{
+    Array, At, Gc, Kept, Kind, Leaf, Mismatch, Owned, Plain, Ref, Slice, Str, Trace, Visitor,
+};
 
 /// Aborts the process if a panic passes it. It guards the steps during which the heap is
 /// inconsistent, or another thread borrows this one's stack.

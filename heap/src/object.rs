@@ -19,7 +19,8 @@ use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{MAX_ALIGN, tag_of};
 
 use crate::heap::Tag;
-use crate::{Relocator, Trace};
+use crate::mutation::slot::{self, Slot};
+use crate::{Relocator, Trace, Visitor};
 
 pub(crate) const WORD: usize = size_of::<usize>();
 
@@ -79,12 +80,29 @@ pub(crate) struct Descriptor {
     pub has_length: bool,
     /// `None` if the items hold no pointers.
     pub scan: Option<Scan>,
+    /// Shows the pointers of the items. `None` if they hold none, or are slots.
+    visit: Option<unsafe fn(NonNull<u8>, usize, &mut Visitor<'_>)>,
+    /// `None` unless the items are slots that can hold pointers.
+    pub relocate_slot: Option<RelocateSlot>,
+}
+
+/// Relocates the value in one slot that other tasks may be using: given the holder's first slot, the
+/// index, and whether to store the new pointers.
+pub(crate) type RelocateSlot = unsafe fn(NonNull<u8>, usize, bool, &mut Relocator<'_>);
+
+unsafe fn visit<T: Trace>(items: NonNull<u8>, count: usize, visitor: &mut Visitor<'_>) {
+    let count = if size_of::<T>() == 0 { 0 } else { count };
+    // SAFETY: the caller passes the items of an immutable object of `T`s.
+    unsafe { NonNull::slice_from_raw_parts(items.cast::<T>(), count).as_ref() }
+        .iter()
+        .for_each(|item| item.visit(visitor));
 }
 
 /// The layout of one type of object.
 pub(crate) trait Shape: Sized {
     type Item: Trace;
     const HAS_LENGTH: bool;
+    const MUTABLE: bool = false;
     const STRIDE: usize = size_of::<Self::Item>();
     const ALIGN: usize = align_of::<Self::Item>();
     const OFFSET: usize = if Self::HAS_LENGTH { 2 * WORD } else { WORD };
@@ -92,6 +110,16 @@ pub(crate) trait Shape: Sized {
         stride: Self::STRIDE,
         has_length: Self::HAS_LENGTH,
         scan: if Self::Item::HAS_POINTERS { Some(Relocator::scan::<Self>) } else { None },
+        visit: if Self::Item::HAS_POINTERS && !Self::MUTABLE {
+            Some(visit::<Self::Item>)
+        } else {
+            None
+        },
+        relocate_slot: if Self::Item::HAS_POINTERS && Self::MUTABLE {
+            Some(Relocator::relocate_slot::<Self::Item>)
+        } else {
+            None
+        },
     };
 
     #[inline]
@@ -133,6 +161,8 @@ pub(crate) trait Shape: Sized {
 pub(crate) struct Single<T>(PhantomData<T>);
 pub(crate) struct Items<T>(PhantomData<T>);
 pub(crate) struct Text;
+/// A ref, or with `MANY` an array.
+pub(crate) struct Slots<T, const MANY: bool>(PhantomData<T>);
 
 impl<T: Trace> Shape for Single<T> {
     type Item = T;
@@ -149,6 +179,28 @@ impl Shape for Text {
     const HAS_LENGTH: bool = true;
 }
 
+impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
+    type Item = T;
+    const HAS_LENGTH: bool = MANY;
+    const MUTABLE: bool = true;
+    const STRIDE: usize = slot::stride::<T>();
+    /// Values are copied in and out, never lent.
+    const ALIGN: usize = 1;
+}
+
+impl<T: Trace, const MANY: bool> Slots<T, MANY> {
+    /// # Safety
+    /// `holder` must have this shape and a slot at `index`, and stay put while that is used.
+    #[inline]
+    pub unsafe fn slot(holder: Object, index: usize) -> Slot<T> {
+        // SAFETY: the caller's promise.
+        unsafe { Slot::new(Self::items(holder).cast(), index) }
+    }
+}
+
+/// A flag beside a descriptor's address: the object reaches nothing of another run. It may be lost.
+const CHECKED: usize = 4;
+
 /// The first word of an object. Its two low bits say what the rest is.
 pub(crate) enum Header {
     Plain(&'static Descriptor),
@@ -161,7 +213,7 @@ pub(crate) enum Header {
 }
 
 /// The address of an object's header.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub(crate) struct Object(NonNull<u8>);
 
@@ -224,11 +276,12 @@ impl Object {
     pub unsafe fn header(self) -> Header {
         // SAFETY: the caller's promise, and each arm undoes one arm of `set_header`.
         unsafe {
-            let word = AtomicPtr::<u8>::from_ptr(self.0.cast().as_ptr()).load(Relaxed);
+            let word = self.word().load(Relaxed);
+            let descriptor = || &*word.map_addr(|address| address & !7).cast();
             match word.addr() & 3 {
-                0 => Header::Plain(&*word.cast()),
+                0 => Header::Plain(descriptor()),
                 1 => Header::Forwarded(Self::at(word.sub(1))),
-                2 => Header::Kept(&*word.sub(2).cast()),
+                2 => Header::Kept(descriptor()),
                 _ => Header::Filler(word.addr() - 3),
             }
         }
@@ -246,7 +299,53 @@ impl Object {
             Header::Filler(size) => ptr::without_provenance_mut(size + 3),
         };
         // SAFETY: the caller's promise.
-        unsafe { AtomicPtr::from_ptr(self.0.cast().as_ptr()).store(word, Relaxed) }
+        unsafe { self.word().store(word, Relaxed) }
+    }
+
+    /// The header is atomic because a task may look at a pinned object while its owner marks it.
+    #[inline]
+    unsafe fn word<'a>(self) -> &'a AtomicPtr<u8> {
+        // SAFETY: the caller knows that a header is there.
+        unsafe { self.0.cast().as_ref() }
+    }
+
+    /// # Safety
+    /// The object must be valid, and not have been copied.
+    pub unsafe fn descriptor(self) -> &'static Descriptor {
+        // SAFETY: the caller's promise.
+        match unsafe { self.header() } {
+            Header::Plain(descriptor) | Header::Kept(descriptor) => descriptor,
+            _ => unreachable!("a live object has moved or been freed"),
+        }
+    }
+
+    /// Shows the pointers of the object, unless it is a holder.
+    ///
+    /// # Safety
+    /// As for `descriptor`.
+    pub unsafe fn visit_immutable(self, each: &mut dyn FnMut(Self)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let descriptor = self.descriptor();
+            if let Some(visit) = descriptor.visit {
+                let (items, count) = self.items(descriptor);
+                visit(items, count, &mut Visitor::new(each));
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `descriptor`.
+    pub unsafe fn is_checked(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.word() }.load(Relaxed).addr() & CHECKED != 0
+    }
+
+    /// # Safety
+    /// As for `descriptor`.
+    pub unsafe fn set_checked(self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.word() }.fetch_or(CHECKED, Relaxed);
     }
 
     /// The address and the number of the object's items.

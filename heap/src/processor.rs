@@ -1,19 +1,23 @@
 //! The state of one worker thread, and the door between its fast paths and its heap.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use tallyheap_accounting::purpose::{Copies, Program};
 use tallyheap_accounting::sync::Arc;
-use tallyheap_accounting::{Bytes, Journal, Writer};
+use tallyheap_accounting::{Bytes, Journal, Occupancy, Writer};
 use tallyheap_chunks::{FrontierCursor, Pool, Region, Store};
 use tallyheap_sched::pool::{Signal, Worker};
 
 use crate::AbortOnPanic;
 use crate::builder::Settings;
 use crate::heap::{Heap, Level, Member, Tag};
+use crate::mutation::slot::Locks;
+use crate::mutation::{Run, Visibility, Windows};
+use crate::resources::Remains;
 use crate::task::{Frame, Job, Sibling};
 
 /// It lives on its thread's stack, and no other thread touches it. The first fields are all that
@@ -26,11 +30,15 @@ pub(crate) struct Processor {
     pub signal: Arc<CachePadded<Signal>>,
     /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
     pub events: Cell<u64>,
+    pub windows: Windows,
+    pub locks: Arc<Locks>,
     pub copies: FrontierCursor<Copies>,
     pub journal: Journal,
     pub pool: RefCell<Pool<Tag>>,
     pub worker: Worker<Job>,
     pub settings: Settings,
+    /// Dead objects whose destructors are yet to run.
+    pub remains: RefCell<Vec<Remains>>,
     heap: RefCell<Heap>,
 }
 
@@ -39,6 +47,7 @@ impl Processor {
         worker: Worker<Job>,
         writer: Writer,
         store: Arc<Store<Tag>>,
+        locks: Arc<Locks>,
         settings: Settings,
     ) -> Self {
         Self {
@@ -51,7 +60,10 @@ impl Processor {
             pool: RefCell::new(Pool::new(store)),
             worker,
             settings,
-            heap: RefCell::new(Heap::new()),
+            windows: Windows::new(),
+            locks,
+            remains: RefCell::default(),
+            heap: RefCell::new(Heap::new(Visibility::root(Run::default()))),
         }
     }
 
@@ -69,12 +81,29 @@ impl Processor {
             let result = change(heap);
             self.report(heap);
             self.cursor.attach(heap.room);
+            self.windows.refresh(heap);
             self.set_limit();
             result
         });
         self.events.set(self.events.get() + 1);
         self.innermost.set(innermost);
         result
+    }
+
+    /// A cheaper `with_heap` for the barriers. Every open scope has its level, but the frontier and
+    /// the totals may be out of date, and `change` must leave them alone and run no user code.
+    pub fn with_lists<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        // SAFETY: a task is acting, so the innermost frame is its own.
+        if unsafe { &*self.innermost.get() }.is_latent() {
+            self.with_heap(|_| ());
+        }
+        AbortOnPanic::during(|| change(&mut self.heap.borrow_mut()))
+    }
+
+    /// The heap as the last `with_heap` or `with_lists` left it.
+    #[inline]
+    pub fn peek_heap(&self) -> Ref<'_, Heap> {
+        self.heap.borrow()
     }
 
     fn catch_up(&self, heap: &mut Heap, mut frame: *const Frame) {
@@ -141,6 +170,12 @@ impl Processor {
         (result, heap)
     }
 
+    /// Takes a heap that was handed over off the books. It is empty, or its contents have moved.
+    pub fn write_off(&self, heap: &Heap) {
+        self.journal.adopt(&heap.reported);
+        self.journal.heap_changed(&heap.reported, &Occupancy::default());
+    }
+
     /// Under stress, overwrites freed memory, so that a stale pointer reads nonsense at once.
     ///
     /// # Safety
@@ -162,6 +197,7 @@ impl Processor {
         for member in members.into_iter().rev() {
             // SAFETY: the caller's promise.
             unsafe { self.poison(member.used()) };
+            member.tag().key.store(0, Relaxed);
             pool.put(member.chunk);
         }
         self.journal.set_pooled(pool.pooled());

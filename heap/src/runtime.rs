@@ -7,12 +7,14 @@ use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
 use tallyheap_accounting::sync::Arc;
-use tallyheap_accounting::{Bytes, Histograms, Ledger, Occupancy, Stats};
+use tallyheap_accounting::{Bytes, Histograms, Ledger, Stats};
 use tallyheap_chunks::Store;
 use tallyheap_sched::pool::{Handoff, Pool};
 
 use crate::builder::Settings;
 use crate::heap::Heap;
+use crate::mutation::slot::Locks;
+use crate::mutation::{Run, Visibility};
 use crate::processor::Processor;
 use crate::task::{Job, Untraced};
 use crate::{AbortOnPanic, Builder, Task};
@@ -24,11 +26,16 @@ thread_local! {
 
 /// A set of processors, the memory that they share, and their counters.
 ///
-/// Dropping it stops its threads and returns its memory.
+/// Dropping it, and every [`Persistent`](crate::Persistent) state of it, stops its threads and
+/// returns its memory.
 pub struct Runtime {
     ledger: Ledger,
+    threads: Arc<Threads>,
+}
+
+struct Threads {
     pool: Arc<Pool<Job>>,
-    threads: Vec<JoinHandle<()>>,
+    handles: Vec<JoinHandle<()>>,
 }
 
 /// A panic ends its run, and the runtime is then as usable as before.
@@ -45,12 +52,14 @@ impl Runtime {
         let (ledger, writers) = Ledger::new(procs);
         let (pool, workers) = Pool::new(procs);
         let store = Arc::new(Store::new(settings.chunk_size, ledger.clone()));
-        let mut runtime = Self { ledger, pool, threads: Vec::new() };
+        let locks = Arc::new(Locks::new());
+        let mut threads = Threads { pool, handles: Vec::new() };
         for (worker, writer) in workers.into_iter().zip(writers) {
-            let (pool, store, settings) = (runtime.pool.clone(), store.clone(), settings.clone());
+            let (pool, store, locks) = (threads.pool.clone(), store.clone(), locks.clone());
+            let settings = settings.clone();
             let thread = thread::Builder::new().name(format!("tallyheap-{}", worker.index()));
-            runtime.threads.push(thread.stack_size(stack_size).spawn(move || {
-                let processor = Processor::new(worker, writer, store, settings);
+            threads.handles.push(thread.stack_size(stack_size).spawn(move || {
+                let processor = Processor::new(worker, writer, store, locks, settings);
                 CURRENT.set((&*pool, &processor));
                 AbortOnPanic::during(|| {
                     while let Some(found) = processor.worker.next(|| processor.tidy()) {
@@ -60,7 +69,16 @@ impl Runtime {
                 CURRENT.set((ptr::null(), ptr::null()));
             })?);
         }
-        Ok(runtime)
+        Ok(Self { ledger, threads: Arc::new(threads) })
+    }
+
+    /// Another handle on the same processors.
+    pub(crate) fn share(&self) -> Self {
+        Self { ledger: self.ledger.clone(), threads: self.threads.clone() }
+    }
+
+    pub(crate) fn is_own_thread(&self) -> bool {
+        ptr::eq(CURRENT.get().0, &*self.threads.pool)
     }
 
     /// Runs `body` on one of the processors, with a heap of its own, and returns its result. The
@@ -77,20 +95,19 @@ impl Runtime {
         let site = Location::caller();
         let result = self.on_processor(|processor| {
             let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
-            let (result, heap) = processor.run_on(Heap::new(), job);
-            processor.journal.adopt(&heap.reported);
-            processor.journal.heap_changed(&heap.reported, &Occupancy::default());
+            let (result, heap) =
+                processor.run_on(Heap::new(Visibility::root(Run::new(false))), job);
+            processor.write_off(&heap);
             result
         });
         result.unwrap_or_else(|payload| panic::resume_unwind(payload)).0
     }
 
     /// Runs `job` on this thread if it is one of the processors, and else on an idle one.
-    fn on_processor<R: Send>(&self, job: impl Send + FnOnce(&Processor) -> R) -> R {
-        let (pool, processor) = CURRENT.get();
-        if ptr::eq(pool, &*self.pool) {
+    pub(crate) fn on_processor<R: Send>(&self, job: impl Send + FnOnce(&Processor) -> R) -> R {
+        if self.is_own_thread() {
             // SAFETY: `CURRENT` names a processor only while it is on this thread's stack.
-            return job(unsafe { &*processor });
+            return job(unsafe { &*CURRENT.get().1 });
         }
         let (mut job, mut result) = (Some(job), None);
         let mut once = |processor: &Processor| result = job.take().map(|job| job(processor));
@@ -101,7 +118,7 @@ impl Runtime {
         };
         let done = Handoff::new();
         AbortOnPanic::during(|| {
-            self.pool.submit(Job::Root { body, done: done.clone() });
+            self.threads.pool.submit(Job::Root { body, done: done.clone() });
             done.wait();
         });
         result.expect("the job has run")
@@ -143,10 +160,10 @@ impl Runtime {
     }
 }
 
-impl Drop for Runtime {
+impl Drop for Threads {
     fn drop(&mut self) {
         self.pool.stop();
-        for thread in self.threads.drain(..) {
+        for thread in self.handles.drain(..) {
             // A processor aborts the process rather than panic.
             let _ = thread.join();
         }

@@ -10,7 +10,7 @@ use crate::heap::{Heap, Start};
 use crate::processor::Processor;
 use crate::task::{Sibling, Site};
 
-/// Updates all the pointers into a range that are held outside it. `None` if there are none.
+/// Updates the pointers into a range that its scope hands on. `None` if there are none.
 pub(crate) type Roots<'a> = Option<&'a mut dyn FnMut(&mut Relocator<'_>)>;
 
 /// The two generations of a loop that has collected.
@@ -26,25 +26,28 @@ impl Processor {
     /// Ends the innermost scope: frees its range, collects it, or leaves it to the parent.
     ///
     /// # Safety
-    /// `roots` must cover every pointer into the range that will be used again.
+    /// `roots` must cover every pointer into the range that will be used again and is in no slot.
     pub unsafe fn end_scope(&self, safepoint: Safepoint, roots: Roots<'_>) -> Sibling {
-        self.with_heap(|heap| {
+        let sibling = self.with_heap(|heap| {
             let level = heap.pop_level();
-            match roots {
-                // SAFETY: the caller's promise.
-                None => unsafe { self.discard(heap, &level.start) },
-                Some(roots) => {
-                    let decision = self.decide(heap, &level.start, safepoint, Action::Collect);
-                    if decision.action != Action::Wait {
-                        // SAFETY: the caller's promise.
-                        let outcome =
-                            unsafe { collector::collect(self, heap, &level.start, true, roots) };
-                        self.announce(level.site, safepoint, decision, &outcome);
-                    }
+            if roots.is_none()
+                && !heap.remembered.any_outside_or_drop(&level.start, &heap.visibility)
+            {
+                // SAFETY: the caller's promise, and no slot points into the range.
+                unsafe { self.discard(heap, &level.start) };
+            } else {
+                let decision = self.decide(heap, &level.start, safepoint, Action::Collect);
+                if decision.action != Action::Wait {
+                    // SAFETY: the caller's promise.
+                    let outcome =
+                        unsafe { collector::collect(self, heap, &level.start, true, roots) };
+                    self.announce(heap, level.site, safepoint, decision, &outcome);
                 }
             }
             level.sibling
-        })
+        });
+        self.run_destructors();
+        sibling
     }
 
     /// Ends a step of the innermost scope, which is a loop.
@@ -59,11 +62,11 @@ impl Processor {
                 Some(cycle) => (cycle.young, cycle.history, cycle.was_young),
                 None => (whole, Generations::default(), false),
             };
-            let Some(roots) = roots else {
-                level.cycle = None;
-                // SAFETY: the caller's promise.
+            if roots.is_none() && !heap.remembered.any_outside(&whole, &heap.visibility) {
+                heap.innermost().cycle = None;
+                // SAFETY: the caller's promise, and no slot points into the range.
                 return unsafe { self.discard(heap, &whole) };
-            };
+            }
             history.young = heap.extent(&young);
             let safepoint = Safepoint::Step(history);
             let stressed = if was_young { Action::Collect } else { Action::CollectYoung };
@@ -73,9 +76,9 @@ impl Processor {
                 Action::CollectYoung => &young,
                 Action::Collect => &whole,
             };
-            // SAFETY: the caller's promise. The old generation cannot point into the young one.
+            // SAFETY: the caller's promise. Only remembered slots lead from old to young.
             let outcome = unsafe { collector::collect(self, heap, start, false, roots) };
-            self.announce(site, safepoint, decision, &outcome);
+            self.announce(heap, site, safepoint, decision, &outcome);
             if decision.action == Action::CollectYoung {
                 history.young_work = outcome.work;
             }
@@ -92,6 +95,7 @@ impl Processor {
             // New objects start in a new chunk, so the next survivors can go right after these.
             heap.close();
         });
+        self.run_destructors();
     }
 
     fn decide(
@@ -119,7 +123,15 @@ impl Processor {
         }
     }
 
-    fn announce(&self, site: Site, safepoint: Safepoint, decision: Decision, outcome: &Outcome) {
+    fn announce(
+        &self,
+        heap: &mut Heap,
+        site: Site,
+        safepoint: Safepoint,
+        decision: Decision,
+        outcome: &Outcome,
+    ) {
+        warn_of_pins(heap, site, outcome);
         let (kind, history) = match safepoint {
             Safepoint::Exit => ("exit", Generations::default()),
             Safepoint::Join => ("join", Generations::default()),
@@ -144,9 +156,30 @@ impl Processor {
                 settled = number(history.settled),
                 settled_work = number(history.settled_work),
                 live = number(outcome.live),
+                pinned = number(outcome.pinned),
                 copied = number(outcome.copied),
                 pause = ?outcome.pause,
                 "collect"
+            );
+        });
+    }
+}
+
+/// Warns when pins hold most of a heap, and again each time that what they hold has doubled.
+fn warn_of_pins(heap: &mut Heap, site: Site, outcome: &Outcome) {
+    const WORTH_A_WARNING: Bytes = Bytes::new(1 << 20);
+    let (held, footprint) = (outcome.pinned + heap.totals.stranded, heap.totals.footprint());
+    let worse = held >= WORTH_A_WARNING.max(heap.warned_of + heap.warned_of);
+    if outcome.pinned > Bytes::ZERO && held + held > footprint && worse {
+        heap.warned_of = held;
+        emit(|| {
+            tracing::warn!(
+                target: "tallyheap::pins",
+                scope = %site,
+                pinned = outcome.pinned.get(),
+                stranded = heap.totals.stranded.get(),
+                footprint = footprint.get(),
+                "pins dominate the heap: parallel tasks have read this scope's objects"
             );
         });
     }

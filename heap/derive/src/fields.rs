@@ -29,12 +29,31 @@ impl<'a> Variants<'a> {
     pub fn methods(&self) -> TokenStream {
         let impls = self.0.iter().flat_map(|(_, fields)| trace_impls(fields));
         let relocate = self.each_field(quote!(relocate), quote!(ref mut));
+        let visit = self.each_field(quote!(visit), quote!(ref));
+        let same = self.same();
         quote! {
             const HAS_POINTERS: bool = false #(|| #impls::HAS_POINTERS)*;
 
             #[inline]
             fn relocate(&mut self, __with: &mut ::tallyheap::Relocator<'_>) { #relocate }
+
+            #[inline]
+            fn visit(&self, __with: &mut ::tallyheap::Visitor<'_>) { #visit }
+
+            #[inline]
+            #[allow(unreachable_patterns)]
+            fn same(&self, __other: &Self) -> bool { #same }
         }
+    }
+
+    fn same(&self) -> TokenStream {
+        let arms = self.0.iter().map(|(path, fields)| {
+            let (ours, our_names) = pattern(path, fields, &quote!(), "ours");
+            let (theirs, their_names) = pattern(path, fields, &quote!(), "theirs");
+            let impls = trace_impls(fields);
+            quote!((#ours, #theirs) => true #(&& #impls::same(#our_names, #their_names))*,)
+        });
+        quote!(match (self, __other) { #(#arms)* _ => false })
     }
 
     /// A `match` on `self` that calls `method` on every field.

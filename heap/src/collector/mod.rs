@@ -1,9 +1,10 @@
 //! The copying collector. It works on one range of one heap, and stops no other processor.
 //!
-//! Survivors are copied to new chunks. An object stays in place instead if it is large, or if
-//! there is no memory to copy it to; its chunk is then kept, and swept.
+//! Survivors are copied to new chunks. An object stays in place instead if it is large or pinned,
+//! or if there is no memory to copy it to; its chunk is then kept, and swept.
 
 mod relocator;
+mod shared;
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,12 +19,16 @@ pub use relocator::Relocator;
 use crate::heap::{Heap, Member, Start};
 use crate::object::{self, Header, Object};
 use crate::processor::Processor;
+use crate::safepoint::Roots;
+use shared::Shared;
 
 /// What a collection found and cost.
 pub(crate) struct Outcome {
     pub before: Extent,
     pub live: Bytes,
     pub copied: Bytes,
+    /// What had to stay in place for parallel tasks.
+    pub pinned: Bytes,
     pub work: Bytes,
     pub pause: Duration,
 }
@@ -32,21 +37,26 @@ pub(crate) struct Outcome {
 /// so that a scope which keeps little does not cost its parent a chunk.
 ///
 /// # Safety
-/// `roots` must cover every pointer into the range that will be used again.
+/// `roots` must cover every pointer into the range that will be used again and is in no slot.
 pub(crate) unsafe fn collect(
     processor: &Processor,
     heap: &mut Heap,
     start: &Start,
     put_back: bool,
-    roots: &mut dyn FnMut(&mut Relocator<'_>),
+    roots: Roots<'_>,
 ) -> Outcome {
+    let mut no_roots = |_: &mut Relocator<'_>| ();
+    let roots: &mut dyn FnMut(&mut Relocator<'_>) = match roots {
+        Some(roots) => roots,
+        None => &mut no_roots,
+    };
     let began = Instant::now();
     let before = heap.extent(start);
     let counted = processor.copies.counted();
     processor.report(heap);
 
     // SAFETY: the caller's promise.
-    let work = unsafe { evacuate(processor, heap, start, roots) };
+    let (work, pinned) = unsafe { evacuate(processor, heap, start, roots) };
     // The first pass could not copy into the part of the boundary that it was reading.
     let few = Bytes::of(start.room.size().min(processor.settings.chunk_size / 2));
     if put_back
@@ -60,21 +70,23 @@ pub(crate) unsafe fn collect(
 
     let (condemned, live) = (before.fresh + before.survived, heap.totals.held - start.totals.held);
     heap.totals.survived += live;
-    heap.totals.settled += heap.totals.footprint() - start.totals.footprint();
+    heap.totals.settled += heap.totals.weight() - start.totals.weight();
     heap.totals.work += work;
     processor.cursor.release(condemned - live);
     let pause = began.elapsed();
-    processor.journal.collected(Collection { pause, condemned, survived: live });
-    Outcome { before, live, copied: processor.copies.counted() - counted, work, pause }
+    processor.journal.collected(Collection { pause, condemned, survived: live, pinned });
+    Outcome { before, live, copied: processor.copies.counted() - counted, pinned, work, pause }
 }
 
-/// Replaces the range by what `roots` reach in it, and returns the work that this took.
+/// Replaces the range by what `roots` reach in it, and returns the work that this took and
+/// the bytes that were pinned.
 unsafe fn evacuate(
     processor: &Processor,
     heap: &mut Heap,
     start: &Start,
     roots: &mut dyn FnMut(&mut Relocator<'_>),
-) -> Bytes {
+) -> (Bytes, Bytes) {
+    let mut shared = Shared::of(heap, start);
     let (boundary, members) = heap.cut(start);
     if boundary.size() > 0 {
         heap.close();
@@ -84,26 +96,56 @@ unsafe fn evacuate(
         member.tag().condemned.store(stamp | usize::from(member.large), Relaxed);
     }
 
+    let straddled = start.open.filter(|_| boundary.size() > 0);
+    shared.close(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
+
     let mut relocator = Relocator::new(processor, heap, stamp, boundary);
+    let pinned = shared.keep_pinned(&mut relocator);
     roots(&mut relocator);
     relocator.drain();
+    shared.relocate(&mut relocator);
     let work = relocator.finish(start.chunks);
 
     // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
     unsafe {
-        release_boundary(processor, heap, start, boundary);
+        sort_resources(processor, heap, start);
+        shared.open(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
+        if let Some(index) = straddled {
+            release_boundary(processor, heap, start, index, boundary);
+        }
         release_members(processor, heap, members);
     }
-    work
+    if shared.exposed {
+        heap.publish();
+    } else {
+        heap.visibility.seclude(start.mark());
+    }
+    (work, pinned)
+}
+
+/// Follows the range's objects with destructors to their copies, or queues their destructors.
+unsafe fn sort_resources(processor: &Processor, heap: &mut Heap, start: &Start) {
+    // SAFETY: they are all condemned, so the unmarked ones are dead.
+    let dead = heap.resources.extract_if(start.resources.., |resource| unsafe {
+        match resource.object.header() {
+            Header::Plain(_) => return true,
+            Header::Forwarded(copy) => resource.object = copy,
+            _ => {}
+        }
+        heap.totals.outside += resource.outside;
+        false
+    });
+    // SAFETY: their chunks have not been freed yet.
+    dead.for_each(|resource| unsafe { processor.condemn(&resource) });
 }
 
 unsafe fn release_boundary(
     processor: &Processor,
     heap: &mut Heap,
     start: &Start,
+    index: usize,
     boundary: Region,
 ) {
-    let Some(index) = start.open.filter(|_| boundary.size() > 0) else { return };
     if heap.chunks[index].tag().kept.swap(false, Relaxed) {
         // SAFETY: the caller's promise.
         let live = unsafe { sweep(processor, boundary) };
@@ -142,20 +184,29 @@ unsafe fn release_members(processor: &Processor, heap: &mut Heap, mut members: V
 unsafe fn sweep(processor: &Processor, region: Region) -> Bytes {
     let mut live = Bytes::ZERO;
     let mut rest = region;
+    // One filler covers each run of dead objects, so the next sweep passes it in one step.
+    let mut dead_from = region.start().addr();
+    let mut bury_until = |end: usize, next: usize| {
+        let dead = region.split_at(end).0.split_at(std::mem::replace(&mut dead_from, next)).1;
+        // SAFETY: the objects there are not kept, and have been measured.
+        unsafe {
+            processor.poison(dead);
+            object::fill(dead.start(), dead.size());
+        }
+    };
     while rest.size() > 0 {
-        // SAFETY: the region is a run of objects and fillers, and those not kept are dead.
+        // SAFETY: the region is a run of objects and fillers.
         unsafe {
             let object = Object::at(rest.start());
-            let this;
-            (this, rest) = rest.split_at(object.address() + object.size());
+            let size = object.size();
+            rest = rest.split_at(object.address() + size).1;
             if let Header::Kept(descriptor) = object.header() {
                 object.set_header(Header::Plain(descriptor));
-                live += Bytes::of(this.size());
-            } else {
-                processor.poison(this);
-                object::fill(this.start(), this.size());
+                live += Bytes::of(size);
+                bury_until(object.address(), object.address() + size);
             }
         }
     }
+    bury_until(region.end().addr(), 0);
     live
 }

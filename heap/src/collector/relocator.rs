@@ -10,6 +10,7 @@ use tallyheap_chunks::{FrontierCursor, Region};
 
 use crate::Trace;
 use crate::heap::Heap;
+use crate::mutation::slot::Slot;
 use crate::object::{Descriptor, Header, Object, Placement, Scan, Shape, WORD};
 use crate::processor::Processor;
 
@@ -144,7 +145,17 @@ impl<'a> Relocator<'a> {
         object
     }
 
-    unsafe fn mark(&mut self, object: Object, descriptor: &'static Descriptor) {
+    /// # Safety
+    /// `object` must be valid.
+    pub(super) unsafe fn is_condemned(&self, object: Object) -> bool {
+        // SAFETY: the caller's promise.
+        self.boundary.contains(object.address())
+            || unsafe { object.tag() }.condemned.load(Relaxed) & !1 == self.stamp
+    }
+
+    /// # Safety
+    /// `object` must be condemned and unmarked, and `descriptor` its own.
+    pub(super) unsafe fn mark(&mut self, object: Object, descriptor: &'static Descriptor) {
         // SAFETY: the caller has found the object condemned and unmarked.
         unsafe {
             object.set_header(Header::Kept(descriptor));
@@ -181,9 +192,34 @@ impl<'a> Relocator<'a> {
                 count = BATCH;
             }
             for index in 0..count {
-                items.add(index * S::STRIDE).cast::<S::Item>().as_mut().relocate(this);
+                if S::MUTABLE {
+                    let slot = Slot::<S::Item>::new(items, index);
+                    let mut value = slot.load_private();
+                    value.relocate(this);
+                    slot.store_private(&value);
+                } else {
+                    items.add(index * S::STRIDE).cast::<S::Item>().as_mut().relocate(this);
+                }
             }
         }
+    }
+
+    /// The [`RelocateSlot`](crate::object::RelocateSlot) of a holder of `T`s.
+    ///
+    /// # Safety
+    /// The holder must stay put and have a slot at `index`.
+    pub(crate) unsafe fn relocate_slot<T: Trace>(
+        first: NonNull<u8>,
+        index: usize,
+        store: bool,
+        this: &mut Relocator<'_>,
+    ) {
+        // SAFETY: the caller's promise.
+        let slot = unsafe { Slot::<T>::new(first, index) };
+        slot.update(&this.processor.locks, |value| {
+            value.relocate(this);
+            store
+        });
     }
 
     /// Follows pointers until none is left: depth first, which keeps related objects together, and

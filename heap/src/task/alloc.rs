@@ -2,6 +2,7 @@
 
 use std::mem::needs_drop;
 use std::panic::Location;
+use std::ptr::NonNull;
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::CHUNK_SIZES;
@@ -14,7 +15,8 @@ use crate::{Gc, Slice, Str, Trace};
 impl Task<'_> {
     /// Puts `value` on the heap, and counts [`object_size::<T>()`](crate::object_size) bytes.
     ///
-    /// Objects are freed without a destructor, so a type that needs one is a compile error.
+    /// Objects are freed without a destructor, so a type that needs one is a compile error; see
+    /// [`alloc_owned`](Self::alloc_owned).
     ///
     /// # Panics
     /// If there is no memory.
@@ -42,10 +44,28 @@ impl Task<'_> {
         &'h self,
         items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
     ) -> Slice<'h, T> {
+        self.build_slice(items, |_| ())
+    }
+
+    /// Like [`alloc_slice`](Self::alloc_slice), but lets `edit` change the items in place before
+    /// they become immutable. `edit` may use this task, to [`join`](Self::join) over parts of the
+    /// slice or to [`par_fill`](Self::par_fill) it.
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
+    /// rt.run(|t| assert_eq!(*t.build_slice([3, 1, 2], |items| items.sort()), [1, 2, 3]));
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn build_slice<'h, T: Trace + 'h>(
+        &'h self,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        edit: impl FnOnce(&mut [T]),
+    ) -> Slice<'h, T> {
         let mut items = items.into_iter();
         let len = items.len();
         let object = self.reserve_unfinished::<Items<T>>(len);
-        // SAFETY: the object is new and has room for `len` items. Scopes that the iterator opens
+        // SAFETY: the object is new and has room for `len` items. Scopes that user code opens
         // move nothing older than themselves. It becomes a slice only once every item is written.
         unsafe {
             let first = Items::<T>::items(object);
@@ -56,6 +76,7 @@ impl Task<'_> {
             }
             assert!(written == len, "the iterator promised {len} items but ended after {written}");
             assert!(items.next().is_none(), "the iterator promised {len} items but has more");
+            edit(NonNull::slice_from_raw_parts(first, len).as_mut());
             object.label::<Items<T>>(len);
             Slice::new(object)
         }
@@ -92,7 +113,12 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     pub(crate) fn reserve<S: Shape>(&self, len: usize) -> Object {
-        const { assert!(!needs_drop::<S::Item>(), "a type that needs `Drop` cannot be put on the heap") };
+        const {
+            assert!(
+                !needs_drop::<S::Item>(),
+                "a type that needs `Drop` cannot be put on the heap: see `alloc_owned`"
+            )
+        };
         let processor = self.processor();
         let placement = S::placement(len);
         let aligned = S::ALIGN <= WORD

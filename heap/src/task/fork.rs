@@ -17,7 +17,8 @@ use tallyheap_sched::pool::{Found, Handoff};
 
 use super::scope::{Outcome, Traced, Untraced};
 use super::{Site, Task};
-use crate::heap::Heap;
+use crate::heap::{Heap, Mark};
+use crate::mutation::Visibility;
 use crate::processor::Processor;
 use crate::{AbortOnPanic, Kept, Kind};
 
@@ -67,13 +68,27 @@ pub(crate) enum Sibling {
     None,
     Private(NonNull<BranchHeader>),
     /// It went on the deque. If it is stolen, its heap comes back here.
-    Shared(Arc<Handoff<Heap>>),
+    Shared(Shared),
+}
+
+pub(crate) struct Shared {
+    done: Arc<Handoff<Heap>>,
+    /// How many pins the heap had at the fork.
+    pins: usize,
 }
 
 /// What the pool's queues hold. Whoever made a job keeps what it points to until `done`.
 pub(crate) enum Job {
-    Root { body: NonNull<dyn FnMut(&Processor) + Send>, done: Arc<Handoff<()>> },
-    Branch { header: NonNull<BranchHeader>, site: Site, done: Arc<Handoff<Heap>> },
+    Root {
+        body: NonNull<dyn FnMut(&Processor) + Send>,
+        done: Arc<Handoff<()>>,
+    },
+    Branch {
+        header: NonNull<BranchHeader>,
+        site: Site,
+        visibility: Visibility,
+        done: Arc<Handoff<Heap>>,
+    },
 }
 
 // SAFETY: the closures and the results behind the pointers are `Send`.
@@ -105,6 +120,7 @@ impl Task<'_> {
         second: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, B>,
     ) -> (A::At<'h>, B::At<'h>) {
         let (a, b) = self.fork(
+            Location::caller(),
             // SAFETY: `fork` makes each value its branch's root; the survivors join this task's range.
             |task| Traced(unsafe { first(task).into_root() }),
             // SAFETY: as above.
@@ -113,8 +129,29 @@ impl Task<'_> {
         (a.0, b.0)
     }
 
+    /// A [`par`](Self::par) whose branches can fail, and so can use `?`. Both always run.
+    ///
+    /// # Errors
+    /// The error of the first branch, or else that of the second.
+    #[inline]
+    #[track_caller]
+    pub fn try_par<'h, A: Kind, B: Kind, E: Send>(
+        &'h self,
+        first: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Result<Kept<'c, A>, E>,
+        second: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Result<Kept<'c, B>, E>,
+    ) -> Result<(A::At<'h>, B::At<'h>), E> {
+        let (a, b) = self.fork(
+            Location::caller(),
+            // SAFETY: as in `par`.
+            |task| first(task).map(|kept| Traced(unsafe { kept.into_root() })),
+            // SAFETY: as in `par`.
+            |task| second(task).map(|kept| Traced(unsafe { kept.into_root() })),
+        );
+        Ok((a?.0, b?.0))
+    }
+
     /// Like [`par`](Self::par), for branches that return plain Rust values. All that they allocate
-    /// is freed as they end.
+    /// is garbage when they end, unless it was written to a ref or an array.
     #[inline]
     #[track_caller]
     pub fn join<'h, A: Send, B: Send>(
@@ -122,20 +159,25 @@ impl Task<'_> {
         first: impl Send + FnOnce(&Task<'h>) -> A,
         second: impl Send + FnOnce(&Task<'h>) -> B,
     ) -> (A, B) {
-        let (a, b) = self.fork(|task| Untraced(first(task)), |task| Untraced(second(task)));
+        let (a, b) = self.fork(
+            Location::caller(),
+            |task| Untraced(first(task)),
+            |task| Untraced(second(task)),
+        );
         (a.0, b.0)
     }
 
     #[inline]
     #[track_caller]
     pub(crate) fn fork<'h, A: Outcome, B: Outcome + Send>(
-        &'h self,
+        &self,
+        site: Site,
         first: impl FnOnce(&Task<'h>) -> A,
         second: impl FnOnce(&Task<'h>) -> B + Send,
     ) -> (A, B) {
         let processor = self.processor();
         let branch = Branch::new(second);
-        let child = Task::new(processor, &self.frame, Location::caller());
+        let child = Task::new(processor, &self.frame, site);
         child.frame.sibling.set(Some(NonNull::from(&branch).cast()));
         processor.innermost.set(&child.frame);
         if processor.signal.at_fork() {
@@ -144,13 +186,13 @@ impl Task<'_> {
 
         let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
             Ok(a) if child.frame.is_latent() => {
-                child.frame.end_latent::<A>();
+                child.frame.end_latent(&a);
                 a
             }
             Ok(a) => {
                 let (a, sibling) = child.frame.end_written(a, Safepoint::Exit);
-                if let Some(done) = processor.stolen(sibling) {
-                    let b = child.join_stolen(&branch, &done);
+                if let Some(shared) = processor.stolen(sibling) {
+                    let b = child.join_stolen(&branch, shared);
                     return (a, b.unwrap_or_else(|payload| panic::resume_unwind(payload)));
                 }
                 a
@@ -176,11 +218,11 @@ impl<'h> Task<'h> {
     fn join_stolen<F, B: Outcome>(
         &self,
         branch: &Branch<F, B>,
-        done: &Handoff<Heap>,
+        Shared { done, pins }: Shared,
     ) -> thread::Result<B> {
         let processor = self.frame.processor();
         let theirs = AbortOnPanic::during(|| {
-            while let Some(found) = processor.worker.next_until(done, || processor.tidy()) {
+            while let Some(found) = processor.worker.next_until(&done, || processor.tidy()) {
                 processor.execute(found);
             }
             done.wait()
@@ -195,6 +237,11 @@ impl<'h> Task<'h> {
                 Err(payload)
             }
         };
+        // Only now: what one branch pinned of the other's had to stay put for that last safepoint.
+        processor.with_heap(|heap| {
+            heap.visibility.shared_forks -= 1;
+            heap.pins.release(pins, |object| heap.visibility.is_after(Mark::ORIGIN, object));
+        });
         processor.innermost.set(self.frame.parent);
         result
     }
@@ -207,7 +254,7 @@ impl<'h> Task<'h> {
         B: Outcome + Send,
     {
         let second = match self.frame.processor().stolen(self.frame.end_without_result()) {
-            Some(done) => self.join_stolen(branch, &done),
+            Some(shared) => self.join_stolen(branch, shared),
             None => {
                 self.reopen();
                 // SAFETY: the branch was never shared, or has been taken back.
@@ -239,8 +286,12 @@ impl Processor {
             heap.shared_levels += 1;
             if let Sibling::Private(header) = level.sibling {
                 let done = self.worker.handoff();
-                level.sibling = Sibling::Shared(done.clone());
-                return Some(Job::Branch { header, site: level.site, done });
+                level.sibling =
+                    Sibling::Shared(Shared { done: done.clone(), pins: level.start.pins });
+                let (site, visibility) = (level.site, heap.visibility.branch(level.start.mark()));
+                heap.visibility.shared_forks += 1;
+                heap.publish();
+                return Some(Job::Branch { header, site, visibility, done });
             }
         }
         None
@@ -251,11 +302,13 @@ impl Processor {
     /// Branches are shared and stolen oldest first, and the younger ones have been joined, so the
     /// deque has this sibling on top or is empty.
     #[cold]
-    fn stolen(&self, sibling: Sibling) -> Option<Arc<Handoff<Heap>>> {
-        match sibling {
-            Sibling::Shared(done) if self.worker.take_back().is_none() => Some(done),
-            _ => None,
+    fn stolen(&self, sibling: Sibling) -> Option<Shared> {
+        let Sibling::Shared(shared) = sibling else { return None };
+        if self.worker.take_back().is_none() {
+            return Some(shared);
         }
+        self.with_heap(|heap| heap.visibility.shared_forks -= 1);
+        None
     }
 
     /// Runs a job from the pool.
@@ -267,13 +320,13 @@ impl Processor {
                 unsafe { body.as_mut()(self) };
                 done.finish(());
             }
-            Job::Branch { header, site, done } => {
+            Job::Branch { header, site, visibility, done } => {
                 self.journal.stole();
                 let thief = self.worker.index();
                 emit(
                     || tracing::debug!(target: "tallyheap::steal", thief, victim, fork = %site, "steal"),
                 );
-                let ((), heap) = self.run_on(Heap::new(), || {
+                let ((), heap) = self.run_on(Heap::new(visibility), || {
                     // SAFETY: the deque gave the branch to this thread alone, until `done`.
                     unsafe { (header.as_ref().run_stolen)(header, self, site) };
                     self.with_heap(Heap::close);

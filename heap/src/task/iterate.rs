@@ -1,9 +1,14 @@
 //! Loops that are collected between their steps.
 
+use std::convert::Infallible;
 use std::ops::ControlFlow;
+use std::panic::Location;
+use std::ptr;
 
 use super::scope::{Outcome, Traced};
-use super::{Frame, Task};
+use super::{Frame, Site, Task};
+use crate::processor::Processor;
+use crate::types::relabel;
 use crate::{At, Kept, Kind, Trace};
 
 impl Task<'_> {
@@ -14,11 +19,10 @@ impl Task<'_> {
     /// collection form an old generation, which is collected less often.
     ///
     /// ```
-    /// use std::ops::ControlFlow::{Break, Continue};
     /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
     /// rt.run(|t| {
     ///     let last = t.iterate(t.alloc(0u64), |t, n| {
-    ///         t.keep(if *n == 1_000_000 { Break(n) } else { Continue(t.alloc(*n + 1)) })
+    ///         if *n == 1_000_000 { t.done(n) } else { t.again(t.alloc(*n + 1)) }
     ///     });
     ///     assert_eq!(*last, 1_000_000);
     /// });
@@ -32,21 +36,80 @@ impl Task<'_> {
         mut step: impl Send
         + for<'c> FnMut(&'c Task<'h>, At<'c, S>) -> Kept<'c, ControlFlow<R, S::Kind>>,
     ) -> R::At<'h> {
+        let Ok(result) =
+            self.try_iterate(state, |task, state| Ok::<_, Infallible>(step(task, state)));
+        result
+    }
+
+    /// An [`iterate`](Self::iterate) whose steps can fail, and so can use `?`.
+    ///
+    /// # Errors
+    /// The first error of `step`. It is a plain value, and the loop's objects are then freed.
+    #[inline]
+    #[track_caller]
+    pub fn try_iterate<'h, S: Trace + 'h, R: Kind, E>(
+        &'h self,
+        state: S,
+        mut step: impl Send
+        + for<'c> FnMut(
+            &'c Task<'h>,
+            At<'c, S>,
+        ) -> Result<Kept<'c, ControlFlow<R, S::Kind>>, E>,
+    ) -> Result<R::At<'h>, E> {
         let mut state = self.view(state);
-        let result = self.enclose(|task| {
+        let result = self.enclose(Location::caller(), |task| {
             let mut seen = 0;
             loop {
                 // SAFETY: the next state is the root of the step and the result that of the scope.
                 // The state's pointers are lent to the next step alone, during which none moves.
-                match unsafe { step(task, crate::types::relabel(state)).into_root::<'h>() } {
+                match unsafe { step(task, relabel(state))?.into_root::<'h>() } {
                     ControlFlow::Continue(next) => {
                         state = task.frame.end_step(Traced(next), &mut seen).0
                     }
-                    ControlFlow::Break(result) => return Traced(result),
+                    ControlFlow::Break(result) => return Ok(Traced(result)),
                 }
             }
         });
-        result.0
+        Ok(result?.0)
+    }
+
+    /// Ends a step of a loop, which goes on with `state`: `keep(Continue(state))`.
+    #[inline]
+    pub fn again<'h, R: Kind, S: Trace + 'h>(
+        &'h self,
+        state: S,
+    ) -> Kept<'h, ControlFlow<R, S::Kind>> {
+        Kept::new(ControlFlow::Continue(self.view(state)))
+    }
+
+    /// Ends a loop with `result`: `keep(Break(result))`.
+    #[inline]
+    pub fn done<'h, R: Trace + 'h, S: Kind>(
+        &'h self,
+        result: R,
+    ) -> Kept<'h, ControlFlow<R::Kind, S>> {
+        Kept::new(ControlFlow::Break(self.view(result)))
+    }
+
+    /// Runs `step` as one step of the outermost scope of the processor's heap, which stays open
+    /// from call to call. `step` must not unwind.
+    pub(crate) fn resume<S: Trace + Copy, R>(
+        processor: &Processor,
+        site: Site,
+        state: &mut S,
+        step: impl FnOnce(&Self, &mut S) -> R,
+    ) -> R {
+        let task = Task::new(processor, ptr::null(), site);
+        processor.innermost.set(&task.frame);
+        if processor.peek_heap().levels.is_empty() {
+            processor.with_heap(|_| ());
+        } else {
+            task.frame.take_mark();
+        }
+        let result = step(&task, state);
+        *state = task.frame.end_written_step(Traced(*state)).0;
+        processor.innermost.set(ptr::null());
+        result
     }
 }
 
@@ -56,7 +119,7 @@ impl Frame {
     pub(super) fn end_step<S: Outcome>(&self, mut state: S, seen: &mut u64) -> S {
         let processor = self.processor();
         if self.is_latent() {
-            self.end_latent::<S>();
+            self.end_latent(&state);
         } else if processor.events.get() != *seen {
             state = self.end_written_step(state);
             *seen = processor.events.get();

@@ -3,6 +3,7 @@
 mod alloc;
 mod fork;
 mod iterate;
+mod parallel;
 mod scope;
 
 use std::cell::Cell;
@@ -43,6 +44,12 @@ impl Frame {
     #[inline]
     pub fn is_latent(&self) -> bool {
         self.mark.get() != 0
+    }
+
+    /// The mark of a latent scope, and zero for any other.
+    #[inline]
+    pub fn mark(&self) -> usize {
+        self.mark.get()
     }
 
     pub fn take_mark(&self) -> usize {
@@ -92,12 +99,17 @@ impl Task<'_> {
     /// The processor, for a task that is about to act.
     #[inline]
     #[track_caller]
-    fn processor(&self) -> &Processor {
+    pub(crate) fn processor(&self) -> &Processor {
         let processor = self.frame.processor();
         if !ptr::eq(processor.innermost.get(), &self.frame) {
             suspended();
         }
         processor
+    }
+
+    #[inline]
+    pub(crate) fn frame(&self) -> &Frame {
+        &self.frame
     }
 
     /// The number of the processor that runs this task. A task never changes processor.

@@ -15,14 +15,14 @@ use crate::{AbortOnPanic, Kept, Kind, Relocator, Trace};
 ///
 /// # Safety
 /// `relocate` must cover every pointer into the scope's range that the value holds, and
-/// `HAS_POINTERS` may be false only if there is none.
+/// `has_pointers` may be false only if there is none.
 pub(crate) unsafe trait Outcome {
-    const HAS_POINTERS: bool;
+    fn has_pointers(&self) -> bool;
     fn relocate(&mut self, relocator: &mut Relocator<'_>);
 
     /// Calls `safepoint` with this value as the roots.
     fn as_roots<R>(&mut self, safepoint: impl FnOnce(Roots<'_>) -> R) -> R {
-        safepoint(Self::HAS_POINTERS.then_some(&mut |relocator| self.relocate(relocator)))
+        safepoint(self.has_pointers().then_some(&mut |relocator| self.relocate(relocator)))
     }
 }
 
@@ -34,7 +34,11 @@ pub(crate) struct Untraced<T>(pub T);
 
 // SAFETY: these are the promises of `Trace`.
 unsafe impl<T: Trace> Outcome for Traced<T> {
-    const HAS_POINTERS: bool = T::HAS_POINTERS;
+    #[inline]
+    fn has_pointers(&self) -> bool {
+        T::HAS_POINTERS
+    }
+
     fn relocate(&mut self, relocator: &mut Relocator<'_>) {
         self.0.relocate(relocator);
     }
@@ -42,8 +46,26 @@ unsafe impl<T: Trace> Outcome for Traced<T> {
 
 // SAFETY: it is made only from what a closure returns for every lifetime of its task.
 unsafe impl<T> Outcome for Untraced<T> {
-    const HAS_POINTERS: bool = false;
+    #[inline]
+    fn has_pointers(&self) -> bool {
+        false
+    }
+
     fn relocate(&mut self, _: &mut Relocator<'_>) {}
+}
+
+// SAFETY: the error's type cannot name the scope's lifetime, as with `Untraced`.
+unsafe impl<T: Outcome, E> Outcome for Result<T, E> {
+    #[inline]
+    fn has_pointers(&self) -> bool {
+        self.as_ref().is_ok_and(T::has_pointers)
+    }
+
+    fn relocate(&mut self, relocator: &mut Relocator<'_>) {
+        if let Ok(value) = self {
+            value.relocate(relocator);
+        }
+    }
 }
 
 impl<'p> Task<'p> {
@@ -70,15 +92,34 @@ impl<'p> Task<'p> {
         body: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, K>,
     ) -> K::At<'h> {
         // SAFETY: `enclose` makes the value the root, and its survivors join this task's range.
-        self.enclose(|task| Traced(unsafe { body(task).into_root() })).0
+        self.enclose(Location::caller(), |task| Traced(unsafe { body(task).into_root() })).0
+    }
+
+    /// A [`scope`](Self::scope) whose body can fail, and so can use `?`.
+    ///
+    /// # Errors
+    /// The error of `body`. It is a plain value, and the scope is then freed.
+    #[inline]
+    #[track_caller]
+    pub fn try_scope<'h, K: Kind, E>(
+        &'h self,
+        body: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Result<Kept<'c, K>, E>,
+    ) -> Result<K::At<'h>, E> {
+        // SAFETY: as in `scope`.
+        let body = |task: &Task<'h>| body(task).map(|kept| Traced(unsafe { kept.into_root() }));
+        Ok(self.enclose(Location::caller(), body)?.0)
     }
 
     /// Runs `body` in a child scope whose roots are its result.
     #[inline]
     #[track_caller]
-    pub(crate) fn enclose<'h, R: Outcome>(&'h self, body: impl FnOnce(&Task<'h>) -> R) -> R {
+    pub(crate) fn enclose<'h, R: Outcome>(
+        &'h self,
+        site: Site,
+        body: impl FnOnce(&Task<'h>) -> R,
+    ) -> R {
         let processor = self.processor();
-        let child = Task::new(processor, &self.frame, Location::caller());
+        let child = Task::new(processor, &self.frame, site);
         processor.innermost.set(&child.frame);
         let result = child.run_to_end(body);
         processor.poll();
@@ -92,7 +133,7 @@ impl<'p> Task<'p> {
         let result = body(self);
         let _ = ManuallyDrop::new(unwinding);
         let result = if self.frame.is_latent() {
-            self.frame.end_latent::<R>();
+            self.frame.end_latent(&result);
             result
         } else {
             self.frame.end_written(result, Safepoint::Exit).0
@@ -117,8 +158,8 @@ impl Frame {
     /// Ends a latent scope, or a step of one. Its range is the bytes from its mark to the frontier,
     /// which is too little to collect.
     #[inline]
-    pub(super) fn end_latent<R: Outcome>(&self) {
-        if !R::HAS_POINTERS {
+    pub(super) fn end_latent(&self, result: &impl Outcome) {
+        if !result.has_pointers() {
             self.processor().cursor.rewind(self.mark.get());
         }
     }
@@ -150,7 +191,7 @@ impl Frame {
     #[cold]
     pub(super) fn end_without_result(&self) -> Sibling {
         if self.is_latent() {
-            self.end_latent::<Untraced<()>>();
+            self.end_latent(&Untraced(()));
             return Sibling::None;
         }
         self.end_written(Untraced(()), Safepoint::Exit).1

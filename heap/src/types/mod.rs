@@ -1,9 +1,16 @@
 //! The types that programs put on the heap.
 
+#[macro_use]
+mod macros;
+
+mod foreign;
+mod holders;
 mod pointers;
 mod std_impls;
 mod trace;
 
+pub use foreign::{Owned, Plain};
+pub use holders::{Array, Mismatch, Ref};
 pub use pointers::{Gc, Slice, Str};
 pub(crate) use trace::relabel;
-pub use trace::{At, Kept, Kind, Trace};
+pub use trace::{At, Kept, Kind, Leaf, Trace, Visitor};

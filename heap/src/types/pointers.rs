@@ -1,12 +1,9 @@
 //! Pointers to immutable objects.
 
-use std::borrow::Borrow;
-use std::cmp::Ordering;
-use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::{fmt, hash};
 
+use crate::Trace;
 use crate::object::{Items, Object, Shape, Single, Text};
 
 /// Defines a one-word pointer to an object of the given shape.
@@ -47,14 +44,7 @@ macro_rules! pointer {
         // SAFETY: the value is one heap pointer, covariant in its lifetime.
         unsafe impl<$($param: $crate::Trace)?> $crate::Trace for $name<'_ $(, $param)?> {
             type Kind = $name<'static $(, $param::Kind)?>;
-            const HAS_POINTERS: bool = true;
-
-            #[inline]
-            fn relocate(&mut self, relocator: &mut $crate::Relocator<'_>) {
-                // SAFETY: the pointer's invariant. A relocator is lent only to values whose
-                // pointers were valid when its collection began.
-                self.object = unsafe { relocator.forward::<$shape>(self.object) };
-            }
+            pointer_methods!($shape);
         }
 
         // SAFETY: the lifetime is replaced in the pointer and in its target.
@@ -64,49 +54,54 @@ macro_rules! pointer {
     };
 }
 
+pub(super) use pointer;
+
 /// Makes a pointer compare, hash and print as its target does.
 macro_rules! transparent {
-    ($name:ident<$($param:ident)?> => $target:ty, |$this:ident| $get:expr) => {
-        impl<$($param: crate::Trace)?> Deref for $name<'_ $(, $param)?> {
+    ($name:ident<$($param:ident: $bounds:tt)?> => $target:ty, |$this:ident| $get:expr) => {
+        transparent!(@impl $name<$($param: $bounds)?> [] std::ops::Deref {
             type Target = $target;
             #[inline]
             fn deref(&self) -> &$target {
                 let $this = *self;
                 $get
             }
-        }
-
-        transparent!(@impl $name<$($param)?> [] AsRef<$target> { fn as_ref(&self) -> &$target { self } });
-        transparent!(@impl $name<$($param)?> [] Borrow<$target> { fn borrow(&self) -> &$target { self } });
-        transparent!(@impl $name<$($param)?> [Eq] Eq {});
-        transparent!(@impl $name<$($param)?> [PartialEq] PartialEq {
+        });
+        transparent!(@impl $name<$($param: $bounds)?> [] AsRef<$target> { fn as_ref(&self) -> &$target { self } });
+        transparent!(@impl $name<$($param: $bounds)?> [] std::borrow::Borrow<$target> {
+            fn borrow(&self) -> &$target { self }
+        });
+        transparent!(@impl $name<$($param: $bounds)?> [Eq] Eq {});
+        transparent!(@impl $name<$($param: $bounds)?> [PartialEq] PartialEq {
             #[inline]
             fn eq(&self, other: &Self) -> bool { **self == **other }
         });
-        transparent!(@impl $name<$($param)?> [Ord] Ord {
+        transparent!(@impl $name<$($param: $bounds)?> [Ord] Ord {
             #[inline]
-            fn cmp(&self, other: &Self) -> Ordering { (**self).cmp(&**other) }
+            fn cmp(&self, other: &Self) -> std::cmp::Ordering { (**self).cmp(&**other) }
         });
-        transparent!(@impl $name<$($param)?> [PartialOrd] PartialOrd {
+        transparent!(@impl $name<$($param: $bounds)?> [PartialOrd] PartialOrd {
             #[inline]
-            fn partial_cmp(&self, other: &Self) -> Option<Ordering> { (**self).partial_cmp(&**other) }
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> { (**self).partial_cmp(&**other) }
         });
-        transparent!(@impl $name<$($param)?> [Hash] Hash {
+        transparent!(@impl $name<$($param: $bounds)?> [hash::Hash] hash::Hash {
             #[inline]
-            fn hash<H: Hasher>(&self, hasher: &mut H) { (**self).hash(hasher) }
+            fn hash<H: hash::Hasher>(&self, hasher: &mut H) { (**self).hash(hasher) }
         });
-        transparent!(@impl $name<$($param)?> [fmt::Debug] fmt::Debug {
+        transparent!(@impl $name<$($param: $bounds)?> [fmt::Debug] fmt::Debug {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result { (**self).fmt(f) }
         });
     };
-    (@impl $name:ident<$param:ident> [$($bound:path)?] $trait:path { $($items:tt)* }) => {
-        impl<$param: crate::Trace $(+ $bound)?> $trait for $name<'_, $param> { $($items)* }
+    (@impl $name:ident<$param:ident: [$($bounds:tt)*]> [$($bound:path)?] $trait:path { $($items:tt)* }) => {
+        impl<$param: $($bounds)* $(+ $bound)?> $trait for $name<'_, $param> { $($items)* }
     };
     (@impl $name:ident<> [$($bound:path)?] $trait:path { $($items:tt)* }) => {
         #[allow(clippy::non_canonical_partial_ord_impl, reason = "both orders are the target's")]
         impl $trait for $name<'_> { $($items)* }
     };
 }
+
+pub(super) use transparent;
 
 pointer! {
     /// A pointer to an immutable `T` on the heap, valid for the scope `'h`.
@@ -115,9 +110,9 @@ pointer! {
     /// the `T` does.
     Gc<'h, T>: Single<T>
 }
-transparent!(Gc<T> => T, |this| this.get());
+transparent!(Gc<T: [Trace]> => T, |this| this.get());
 
-impl<'h, T: crate::Trace> Gc<'h, T> {
+impl<'h, T: Trace> Gc<'h, T> {
     /// The value, for the whole of `'h`. (`Deref` lends it only while the pointer is borrowed.)
     #[inline]
     pub fn get(self) -> &'h T {
@@ -126,7 +121,7 @@ impl<'h, T: crate::Trace> Gc<'h, T> {
     }
 }
 
-impl<T: crate::Trace + fmt::Display> fmt::Display for Gc<'_, T> {
+impl<T: Trace + fmt::Display> fmt::Display for Gc<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.get().fmt(f)
     }
@@ -136,9 +131,9 @@ pointer! {
     /// A one-word pointer to an immutable `[T]` on the heap, valid for the scope `'h`.
     Slice<'h, T>: Items<T>
 }
-transparent!(Slice<T> => [T], |this| this.as_slice());
+transparent!(Slice<T: [Trace]> => [T], |this| this.as_slice());
 
-impl<'h, T: crate::Trace> Slice<'h, T> {
+impl<'h, T: Trace> Slice<'h, T> {
     /// The elements, for the whole of `'h`.
     #[inline]
     pub fn as_slice(self) -> &'h [T] {
@@ -147,7 +142,7 @@ impl<'h, T: crate::Trace> Slice<'h, T> {
     }
 }
 
-impl<'h, T: crate::Trace> IntoIterator for Slice<'h, T> {
+impl<'h, T: Trace> IntoIterator for Slice<'h, T> {
     type Item = &'h T;
     type IntoIter = std::slice::Iter<'h, T>;
     fn into_iter(self) -> Self::IntoIter {

@@ -4,41 +4,38 @@
 //! collector's back, or be reached from outside the heap. Collections that own their elements are
 //! in. They need `Drop`, so they can be a scope's result or a loop's state but not an object.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::num::{NonZero, Saturating, Wrapping};
 use std::ops::{Bound, ControlFlow, Range};
-use std::sync::atomic;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{
+    AtomicBool, AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicIsize, AtomicU8, AtomicU16,
+    AtomicU32, AtomicU64, AtomicUsize,
+};
+use std::time::{Duration, Instant, SystemTime};
 
-use crate::{Kind, Relocator, Trace};
+use tallyheap_accounting::Bytes;
 
-macro_rules! pointer_free {
-    ($($ty:ty),* $(,)?) => {$(
-        // SAFETY: the type has no heap pointers and no lifetime.
-        unsafe impl Trace for $ty {
-            type Kind = Self;
-            const HAS_POINTERS: bool = false;
-            #[inline]
-            fn relocate(&mut self, _: &mut Relocator<'_>) {}
-        }
-        // SAFETY: there is no lifetime to replace.
-        unsafe impl Kind for $ty {
-            type At<'h> = Self;
-        }
-    )*};
+use crate::{Kind, Relocator, Trace, Visitor};
+
+macro_rules! leaves {
+    (|$a:ident, $b:ident| $same:expr; $($ty:ty),*) => { $(pointer_free!([] $ty, |$a, $b| $same);)* };
 }
 
 macro_rules! integers {
-    ($($ty:ty),*) => { pointer_free!($($ty, NonZero<$ty>, Wrapping<$ty>, Saturating<$ty>, Range<$ty>),*); };
+    ($($ty:ty),*) => { leaves!(|a, b| a == b; $($ty, NonZero<$ty>, Wrapping<$ty>, Saturating<$ty>, Range<$ty>),*); };
 }
 
 integers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
-pointer_free!((), bool, char, f32, f64, &'static str, String, std::convert::Infallible);
-pointer_free!(std::cmp::Ordering, std::time::Duration, std::time::Instant, std::time::SystemTime);
-pointer_free!(tallyheap_accounting::Bytes);
-pointer_free!(atomic::AtomicBool, atomic::AtomicUsize, atomic::AtomicIsize);
-pointer_free!(atomic::AtomicU8, atomic::AtomicU16, atomic::AtomicU32, atomic::AtomicU64);
-pointer_free!(atomic::AtomicI8, atomic::AtomicI16, atomic::AtomicI32, atomic::AtomicI64);
+leaves!(|a, b| a == b; (), bool, char, &'static str, String, Box<str>, Bytes, std::cmp::Ordering);
+leaves!(|a, b| a == b; Duration, Instant, SystemTime);
+leaves!(|a, b| a.to_bits() == b.to_bits(); f32, f64);
+leaves!(|_a, _b| true; std::convert::Infallible);
+leaves!(|a, b| a.load(Relaxed) == b.load(Relaxed); AtomicBool, AtomicUsize, AtomicIsize);
+leaves!(|a, b| a.load(Relaxed) == b.load(Relaxed); AtomicU8, AtomicU16, AtomicU32, AtomicU64);
+leaves!(|a, b| a.load(Relaxed) == b.load(Relaxed); AtomicI8, AtomicI16, AtomicI32, AtomicI64);
 
 /// Implements both traits for a type that is `$ty` over its parameters, and `$at` at a lifetime.
 macro_rules! structure {
@@ -56,22 +53,35 @@ macro_rules! structure {
     };
 }
 
-/// A type that a `match` takes apart: each pattern with the parts that it binds.
+/// A type that a `match` takes apart: each variant, with two names for its part.
 macro_rules! variants {
-    ($name:ident<$($param:ident),*>: $($variant:ident $(($part:ident))?),*) => {
+    ($name:ident<$($param:ident),*>: $($variant:ident $(($part:ident, $theirs:ident))?),*) => {
         structure!([$($param),*] $name<$($param),*>, $name<$($param::Kind),*>, $name<$($param::At<'h>),*> {
             #[inline]
             fn relocate(&mut self, relocator: &mut Relocator<'_>) {
                 match self { $(Self::$variant $(($part))? => { $($part.relocate(relocator))? })* }
             }
+
+            #[inline]
+            fn visit(&self, visitor: &mut Visitor<'_>) {
+                match self { $(Self::$variant $(($part))? => { $($part.visit(visitor))? })* }
+            }
+
+            #[inline]
+            fn same(&self, other: &Self) -> bool {
+                match (self, other) {
+                    $((Self::$variant $(($part))?, Self::$variant $(($theirs))?) => true $(&& $part.same($theirs))?,)*
+                    _ => false,
+                }
+            }
         });
     };
 }
 
-variants!(Option<T>: None, Some(value));
-variants!(Result<T, E>: Ok(value), Err(error));
-variants!(ControlFlow<B, C>: Break(result), Continue(state));
-variants!(Bound<T>: Included(end), Excluded(end), Unbounded);
+variants!(Option<T>: None, Some(a, b));
+variants!(Result<T, E>: Ok(a, b), Err(a, b));
+variants!(ControlFlow<B, C>: Break(a, b), Continue(a, b));
+variants!(Bound<T>: Included(a, b), Excluded(a, b), Unbounded);
 
 macro_rules! tuples {
     ([$($param:ident $index:tt)*] $next:ident $next_index:tt $($rest:tt)*) => {
@@ -84,6 +94,16 @@ macro_rules! tuples {
             #[inline]
             fn relocate(&mut self, relocator: &mut Relocator<'_>) {
                 $(self.$index.relocate(relocator);)*
+            }
+
+            #[inline]
+            fn visit(&self, visitor: &mut Visitor<'_>) {
+                $(self.$index.visit(visitor);)*
+            }
+
+            #[inline]
+            fn same(&self, other: &Self) -> bool {
+                $(self.$index.same(&other.$index))&&*
             }
         });
     };
@@ -109,6 +129,17 @@ macro_rules! sequence {
                     }
                 }
             }
+
+            #[inline]
+            fn visit(&self, visitor: &mut Visitor<'_>) {
+                if T::HAS_POINTERS {
+                    self.iter().for_each(|item| item.visit(visitor));
+                }
+            }
+
+            fn same(&self, other: &Self) -> bool {
+                self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| a.same(b))
+            }
         });
     };
 }
@@ -118,7 +149,31 @@ sequence!(Vec<T>, Vec<T::Kind>, Vec<T::At<'h>>);
 sequence!(VecDeque<T>, VecDeque<T::Kind>, VecDeque<T::At<'h>>);
 sequence!(Box<[T]>, Box<[T::Kind]>, Box<[T::At<'h>]>);
 
-structure!([T] PhantomData<T>, PhantomData<T::Kind>, PhantomData<T::At<'h>> {
-    #[inline]
-    fn relocate(&mut self, _: &mut Relocator<'_>) {}
-});
+/// A wrapper whose parts are those of a place inside it.
+macro_rules! wrapper {
+    ($name:ident, |$this:ident| $inner:expr) => {
+        structure!([T] $name<T>, $name<T::Kind>, $name<T::At<'h>> {
+            #[inline]
+            fn relocate(&mut self, relocator: &mut Relocator<'_>) {
+                let $this = self;
+                Trace::relocate(&mut $inner, relocator);
+            }
+
+            #[inline]
+            fn visit(&self, visitor: &mut Visitor<'_>) {
+                let $this = self;
+                Trace::visit(&$inner, visitor);
+            }
+
+            #[inline]
+            fn same(&self, other: &Self) -> bool {
+                let [a, b] = [self, other].map(|$this| &$inner);
+                Trace::same(a, b)
+            }
+        });
+    };
+}
+
+wrapper!(Box, |this| **this);
+wrapper!(Reverse, |this| this.0);
+wrapper!(PhantomData, |_this| ());

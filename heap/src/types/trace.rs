@@ -5,12 +5,14 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use crate::Relocator;
+use crate::object::Object;
 
 /// A type whose heap pointers the collector can find. Derive it.
 ///
 /// # Safety
 /// An implementation by hand promises that:
-/// 1. each method passes every heap pointer in the value on, exactly once, and does nothing else;
+/// 1. `relocate` and `visit` pass every heap pointer in the value on, exactly once, and do nothing
+///    else, and `same` follows none;
 /// 2. the value alone owns the memory that holds those pointers, and does not change them through
 ///    a shared reference;
 /// 3. `HAS_POINTERS` is false only if there are none;
@@ -18,7 +20,7 @@ use crate::Relocator;
 ///    covariant in them, and it borrows nothing else.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be put on the heap, because it is not `Trace`",
-    note = "add `#[derive(Trace)]` to a type of your own"
+    note = "add `#[derive(Trace)]` to a type of your own, or wrap another in `Plain` or `Owned`"
 )]
 pub unsafe trait Trace: Send + Sync + Sized {
     /// The type without its lifetime.
@@ -29,6 +31,34 @@ pub unsafe trait Trace: Send + Sync + Sized {
 
     /// Lets a collection update each pointer.
     fn relocate(&mut self, relocator: &mut Relocator<'_>);
+
+    /// Shows each pointer to `visitor`.
+    fn visit(&self, visitor: &mut Visitor<'_>);
+
+    /// Whether both point to the same objects and are otherwise equal. It is the comparison of
+    /// [`Ref::compare_exchange`](crate::Ref::compare_exchange).
+    fn same(&self, other: &Self) -> bool;
+}
+
+/// A search through the pointers of a value. A [`Trace`] implementation passes it on to each field.
+pub struct Visitor<'a>(&'a mut dyn FnMut(Object));
+
+impl<'a> Visitor<'a> {
+    #[inline]
+    pub(crate) fn new(each: &'a mut dyn FnMut(Object)) -> Self {
+        Self(each)
+    }
+
+    #[inline]
+    pub(crate) fn pointer(&mut self, object: Object) {
+        self.0(object);
+    }
+}
+
+impl fmt::Debug for Visitor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Visitor").finish_non_exhaustive()
+    }
 }
 
 /// A [`Trace`] type with `'static` for its heap lifetime. It names the type at any lifetime.
@@ -42,6 +72,12 @@ pub unsafe trait Kind: Trace<Kind = Self> + 'static {
 
 /// The type `T` with its heap lifetime replaced by `'h`.
 pub type At<'h, T> = <<T as Trace>::Kind as Kind>::At<'h>;
+
+/// A type with no heap lifetime, such as a number. Generic code that asks for it can use a `T`
+/// wherever an [`At<'h, T>`](At) is wanted, and so keeps its other bounds.
+pub trait Leaf: for<'h> Kind<At<'h> = Self> {}
+
+impl<T: for<'h> Kind<At<'h> = T>> Leaf for T {}
 
 /// Changes the heap lifetime of a value.
 ///

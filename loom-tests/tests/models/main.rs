@@ -4,6 +4,7 @@
 
 mod counters;
 mod pool;
+mod slots;
 mod store;
 
 /// Explores every schedule of `model` with up to `preemptions` forced switches.

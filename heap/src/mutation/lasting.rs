@@ -1,0 +1,41 @@
+//! Keeps a heap that outlives its call from pointing into a run that does not.
+//!
+//! A closure that updates a persistent state can borrow objects of a run around it. Its types keep
+//! them out of the new state, but not out of a slot. So whatever enters a slot there is searched
+//! first. A flag in the header makes that once for each object.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::object::Object;
+use crate::{Trace, Visitor};
+
+/// # Panics
+/// If `value` reaches an object that does not belong to `run`.
+#[track_caller]
+pub(super) fn check_closed(value: &impl Trace, run: u64) {
+    let mut pending = Vec::new();
+    let push = |pending: &mut Vec<_>, object: Object| {
+        // SAFETY: the value's pointers are valid, and so is all that they reach.
+        if !unsafe { object.is_checked() } {
+            pending.push((object, false));
+        }
+    };
+    value.visit(&mut Visitor::new(&mut |object| push(&mut pending, object)));
+    while let Some((object, children_done)) = pending.pop() {
+        // SAFETY: as above. The search stops at slots, whose values were checked on their way in.
+        unsafe {
+            if children_done {
+                // Only now, so that a parallel search never trusts one that is about to fail.
+                object.set_checked();
+            } else if !object.is_checked() {
+                let ours = object.tag().run.load(Relaxed) == run;
+                assert!(
+                    ours,
+                    "a persistent state cannot hold an object of another run: copy it instead"
+                );
+                pending.push((object, true));
+                object.visit_immutable(&mut |child| push(&mut pending, child));
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Parallel loops over a range of indices.
+//!
+//! The range is halved by forks down to short runs, and each run is a loop with a safepoint after
+//! every index. The split depends on the length alone, so results and counts do not depend on the
+//! number of processors.
+
+use std::ops::Range;
+use std::panic::Location;
+use std::ptr::NonNull;
+
+use super::scope::{Outcome, Traced, Untraced};
+use super::{Site, Task};
+use crate::object::{Items, Shape};
+use crate::types::relabel;
+use crate::{Kept, Kind, Relocator, Slice, Trace};
+
+/// A range is cut into at least this many runs, if it has as many indices.
+const RUNS: usize = 1024;
+/// The longest run. It makes the cost of a fork vanish beside the cheapest body.
+const LONGEST_RUN: usize = 256;
+
+/// A map over indices, and an associative merge of neighbouring results.
+struct Fold<M, C> {
+    site: Site,
+    run: usize,
+    map: M,
+    merge: C,
+}
+
+impl<M: Sync, C: Sync> Fold<M, C> {
+    /// `task` must have allocated nothing that is still in use, and `range` must not be empty.
+    fn over<'h, R>(&self, task: &Task<'h>, Range { start, end }: Range<usize>) -> R
+    where
+        R: Outcome + Send,
+        M: Fn(&Task<'h>, usize) -> R,
+        C: Fn(&Task<'h>, R, R) -> R,
+    {
+        if end - start > self.run {
+            let middle = start.midpoint(end);
+            let (a, b) = task.fork(
+                self.site,
+                |t| self.over(t, start..middle),
+                |t| self.over(t, middle..end),
+            );
+            return (self.merge)(task, a, b);
+        }
+        let mut seen = 0;
+        let mut result = (self.map)(task, start);
+        for index in start + 1..end {
+            result = task.frame.end_step(result, &mut seen);
+            result = (self.merge)(task, result, (self.map)(task, index));
+        }
+        result
+    }
+}
+
+/// Items that have been written, in an object that is older than the tasks which write it.
+struct Filled<T>(NonNull<T>, usize);
+
+// SAFETY: it is the only way to those items, as a `&mut [T]` would be.
+unsafe impl<T: Send> Send for Filled<T> {}
+// SAFETY: a shared one gives only the address.
+unsafe impl<T: Send> Sync for Filled<T> {}
+
+// SAFETY: it goes through every item.
+unsafe impl<T: Trace> Outcome for Filled<T> {
+    fn has_pointers(&self) -> bool {
+        T::HAS_POINTERS
+    }
+
+    fn relocate(&mut self, relocator: &mut Relocator<'_>) {
+        // SAFETY: the items are written, and nobody else can reach them.
+        let items = unsafe { NonNull::slice_from_raw_parts(self.0, self.1).as_mut() };
+        relocator.count_work(size_of_val(items));
+        items.iter_mut().for_each(|item| item.relocate(relocator));
+    }
+}
+
+impl<T> Filled<T> {
+    /// # Safety
+    /// There must be room for an item at `index`, which nobody else uses.
+    unsafe fn item(&self, index: usize) -> NonNull<T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.add(index) }
+    }
+}
+
+impl Task<'_> {
+    #[track_caller]
+    fn fold<'h, R: Outcome + Send>(
+        &'h self,
+        range: Range<usize>,
+        map: impl Sync + Fn(&Task<'h>, usize) -> R,
+        merge: impl Sync + Fn(&Task<'h>, R, R) -> R,
+    ) -> Option<R> {
+        let fold = Fold {
+            site: Location::caller(),
+            run: (range.len() / RUNS).clamp(1, LONGEST_RUN),
+            map,
+            merge,
+        };
+        (!range.is_empty()).then(|| self.enclose(fold.site, |task| fold.over(task, range)))
+    }
+
+    /// Calls `body` for each index, in parallel. What a call allocates is garbage when it returns,
+    /// unless it was written to a ref or an array.
+    ///
+    /// If a call panics, some of the other indices are skipped.
+    #[track_caller]
+    pub fn par_for<'h>(&'h self, range: Range<usize>, body: impl Sync + Fn(&Task<'h>, usize)) {
+        let call = |task: &Task<'h>, index| {
+            body(task, index);
+            Untraced(())
+        };
+        self.fold(range, call, |_, done, _| done);
+    }
+
+    /// Sets each item to what `body` returns for its index, in parallel. With
+    /// [`build_slice`](Self::build_slice) it fills a slice on the heap in place.
+    #[track_caller]
+    pub fn par_fill<'h, T: Send>(
+        &'h self,
+        items: &mut [T],
+        body: impl Sync + Fn(&Task<'h>, usize) -> T,
+    ) {
+        let len = items.len();
+        let items = Filled(NonNull::from(items).cast::<T>(), 0);
+        self.par_for(0..len, |task, index| {
+            let value = body(task, index);
+            // SAFETY: the items are borrowed uniquely, and each index comes once.
+            unsafe { *items.item(index).as_mut() = value }
+        });
+    }
+
+    /// Makes a slice of what `body` keeps for each index below `len`, in parallel and in place.
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(2).build().unwrap();
+    /// rt.run(|t| {
+    ///     let names = t.tabulate(1000, |t, i| t.keep(t.alloc_str(&i.to_string())));
+    ///     let letters = t.reduce(0..1000, |t, i| t.keep(names[i].len()), |t, a, b| t.keep(a + b));
+    ///     assert_eq!((&*names[42], letters), ("42", Some(2890)));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn tabulate<'h, K: Kind>(
+        &'h self,
+        len: usize,
+        body: impl Sync + for<'c> Fn(&'c Task<'h>, usize) -> Kept<'c, K>,
+    ) -> Slice<'h, K::At<'h>> {
+        let object = self.reserve_unfinished::<Items<K::At<'h>>>(len);
+        // SAFETY: the object is new, and has room for `len` items. Each is written once, and is a
+        // root from then on until its objects have joined this task's range.
+        unsafe {
+            let items = Filled(Items::<K::At<'h>>::items(object), 0);
+            let write = |task: &Task<'h>, index| {
+                let item = items.item(index);
+                item.write(body(task, index).into_root());
+                Filled(item, 1)
+            };
+            self.fold(0..len, write, |_, left, right| Filled(left.0, left.1 + right.1));
+            object.label::<Items<K::At<'h>>>(len);
+            Slice::new(object)
+        }
+    }
+
+    /// Merges what `map` keeps for each index, in parallel. `None` if the range is empty.
+    ///
+    /// `merge` must be associative, and need not be commutative. The grouping depends only on the
+    /// length of the range, so even a sum of floats is the same on any number of processors.
+    #[track_caller]
+    pub fn reduce<'h, K: Kind>(
+        &'h self,
+        range: Range<usize>,
+        map: impl Sync + for<'c> Fn(&'c Task<'h>, usize) -> Kept<'c, K>,
+        merge: impl Sync + for<'c> Fn(&'c Task<'h>, K::At<'c>, K::At<'c>) -> Kept<'c, K>,
+    ) -> Option<K::At<'h>> {
+        // SAFETY: each value is the root of every safepoint until it is merged, and is lent to
+        // `merge` only while the task whose range it has joined is borrowed.
+        let result = unsafe {
+            self.fold(
+                range,
+                |task, index| Traced(map(task, index).into_root::<'h>()),
+                |task, a, b| Traced(merge(task, relabel(a.0), relabel(b.0)).into_root::<'h>()),
+            )
+        };
+        result.map(|result| result.0)
+    }
+}

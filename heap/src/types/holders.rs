@@ -1,0 +1,256 @@
+//! Pointers to mutable objects.
+
+use std::marker::PhantomData;
+use std::{error, fmt};
+
+use super::pointers::pointer;
+use super::relabel;
+use crate::mutation::slot::Slot;
+use crate::object::{Object, Shape, Slots};
+use crate::{At, Task, Trace};
+
+pointer! {
+    /// A pointer to one mutable `T` on the heap. [`Task::new_ref`] makes one.
+    ///
+    /// Any task of the same run may read and write it, in parallel too. A value never tears,
+    /// however wide it is. `set` releases and `get` acquires, so a reader sees all that the writer
+    /// did before. Two refs are equal if they are the same ref.
+    ///
+    /// Every method panics if the task belongs to another run than the ref.
+    Ref<'h, T>: Slots<T, false>
+}
+
+pointer! {
+    /// A pointer to a fixed number of mutable `T`s on the heap, each of which behaves as a [`Ref`]
+    /// does. [`Task::new_array`] makes one.
+    ///
+    /// Every method that takes an index panics if it is out of range.
+    Array<'h, T>: Slots<T, true>
+}
+
+/// The error of a `compare_exchange` that found another value.
+///
+/// It does not carry that value, because a value that is read has to be kept in place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mismatch;
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the slot did not hold the expected value")
+    }
+}
+
+impl error::Error for Mismatch {}
+
+impl Task<'_> {
+    /// Makes a ref that holds `value`. It counts as much as [`alloc`](Self::alloc) would.
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
+    /// rt.run(|t| {
+    ///     let name = t.new_ref(t.alloc_str("old"));
+    ///     t.scope(|t| {
+    ///         name.set(t, t.alloc_str("new"));
+    ///         t.keep(())
+    ///     });
+    ///     assert_eq!(name.get(t), "new");
+    /// });
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn new_ref<'h, T: Trace + Copy + 'h>(&'h self, value: T) -> Ref<'h, T> {
+        // SAFETY: the holder is new and filled, and stays put while this task is borrowed.
+        unsafe { Ref::new(self.new_holder::<T, false>(1, value)) }
+    }
+
+    /// Makes an array of `len` copies of `value`. It counts as a slice whose elements take 1, 2 or
+    /// 4 bytes or else whole words.
+    ///
+    /// # Panics
+    /// If the size overflows, or there is no memory.
+    #[inline]
+    #[track_caller]
+    pub fn new_array<'h, T: Trace + Copy + 'h>(&'h self, len: usize, value: T) -> Array<'h, T> {
+        // SAFETY: as in `new_ref`.
+        unsafe { Array::new(self.new_holder::<T, true>(len, value)) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn new_holder<T: Trace, const MANY: bool>(&self, len: usize, value: T) -> Object {
+        self.processor().check_storable(&value);
+        let holder = self.reserve::<Slots<T, MANY>>(len);
+        // SAFETY: the holder is new, and has `len` slots.
+        unsafe {
+            holder.label::<Slots<T, MANY>>(len);
+            for index in 0..if size_of::<T>() == 0 { 0 } else { len } {
+                Slots::<T, MANY>::slot(holder, index).store_private(&value);
+            }
+        }
+        holder
+    }
+}
+
+/// One slot, with the operations that refs and arrays share.
+struct Place<T> {
+    holder: Object,
+    index: usize,
+    slot: Slot<T>,
+}
+
+impl<T: Trace> Place<T> {
+    #[inline]
+    #[track_caller]
+    fn get<'c>(self, task: &'c Task<'_>) -> At<'c, T> {
+        // SAFETY: the barrier keeps the value's pointers valid while the task is borrowed.
+        unsafe { relabel(task.read(self.holder, self.slot)) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {
+        // SAFETY: the barrier makes the value survive for as long as it is in the slot.
+        task.write(self.holder, self.index, self.slot, unsafe { relabel(value) });
+    }
+
+    #[inline]
+    #[track_caller]
+    fn compare_exchange<'c>(
+        self,
+        task: &'c Task<'_>,
+        old: At<'c, T>,
+        new: At<'c, T>,
+    ) -> Result<(), Mismatch> {
+        // SAFETY: as in `set`.
+        let (old, new) = unsafe { (relabel(old), relabel(new)) };
+        task.exchange(self.holder, self.index, self.slot, old, new).then_some(()).ok_or(Mismatch)
+    }
+}
+
+impl<T: Trace + Copy> Ref<'_, T> {
+    #[inline]
+    fn place(self) -> Place<T> {
+        // SAFETY: the pointer's invariant.
+        let slot = unsafe { Slots::<T, false>::slot(self.object, 0) };
+        Place { holder: self.object, index: 0, slot }
+    }
+
+    /// The current value, valid for as long as `task` is borrowed.
+    #[inline]
+    #[track_caller]
+    pub fn get<'c>(self, task: &'c Task<'_>) -> At<'c, T> {
+        self.place().get(task)
+    }
+
+    /// Replaces the value. The new one may be younger than the ref; it survives while it is there.
+    ///
+    /// # Panics
+    /// If the ref belongs to a [`Persistent`](crate::Persistent) state and the value reaches an
+    /// object of another run.
+    #[inline]
+    #[track_caller]
+    pub fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {
+        self.place().set(task, value);
+    }
+
+    /// Atomically does [`set`](Self::set) if the value is the same as `old`: pointers to the same
+    /// objects, and equal fields otherwise. Floats compare by their bits.
+    ///
+    /// # Errors
+    /// If it is not. `new` is then as much garbage as it was before.
+    #[inline]
+    #[track_caller]
+    pub fn compare_exchange<'c>(
+        self,
+        task: &'c Task<'_>,
+        old: At<'c, T>,
+        new: At<'c, T>,
+    ) -> Result<(), Mismatch> {
+        self.place().compare_exchange(task, old, new)
+    }
+}
+
+impl<T: Trace + Copy> Array<'_, T> {
+    /// The number of slots.
+    #[inline]
+    pub fn len(self) -> usize {
+        // SAFETY: the pointer's invariant.
+        unsafe { Slots::<T, true>::len(self.object) }
+    }
+
+    /// Whether there are no slots.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    #[track_caller]
+    fn place(self, index: usize) -> Place<T> {
+        let len = self.len();
+        if index >= len {
+            out_of_range(index, len);
+        }
+        // SAFETY: the pointer's invariant, and the index is in range.
+        let slot = unsafe { Slots::<T, true>::slot(self.object, index) };
+        Place { holder: self.object, index, slot }
+    }
+
+    /// [`Ref::get`] for the slot at `index`.
+    #[inline]
+    #[track_caller]
+    pub fn get<'c>(self, task: &'c Task<'_>, index: usize) -> At<'c, T> {
+        self.place(index).get(task)
+    }
+
+    /// [`Ref::set`] for the slot at `index`.
+    #[inline]
+    #[track_caller]
+    pub fn set<'c>(self, task: &'c Task<'_>, index: usize, value: At<'c, T>) {
+        self.place(index).set(task, value);
+    }
+
+    /// [`Ref::compare_exchange`] for the slot at `index`.
+    ///
+    /// # Errors
+    /// If the slot does not hold the same as `old`.
+    #[inline]
+    #[track_caller]
+    pub fn compare_exchange<'c>(
+        self,
+        task: &'c Task<'_>,
+        index: usize,
+        old: At<'c, T>,
+        new: At<'c, T>,
+    ) -> Result<(), Mismatch> {
+        self.place(index).compare_exchange(task, old, new)
+    }
+}
+
+#[cold]
+#[track_caller]
+fn out_of_range(index: usize, len: usize) -> ! {
+    panic!("index {index} is out of range for an array of length {len}")
+}
+
+macro_rules! by_identity {
+    ($($name:ident),*) => {$(
+        impl<T> PartialEq for $name<'_, T> {
+            fn eq(&self, other: &Self) -> bool {
+                Self::ptr_eq(*self, *other)
+            }
+        }
+
+        impl<T> Eq for $name<'_, T> {}
+
+        /// Shows no contents, because reading them takes a task.
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+by_identity!(Ref, Array);
