@@ -3,11 +3,15 @@
 //! A new operation needs a variant and a strategy in [`program`], and an arm in each of [`model`]
 //! and [`interpreter`]. A new kind of object also needs a [`snapshot::Node`].
 //!
+//! Programs whose branches race have no one outcome, and are in [`racy`].
+//!
 //! The seeds are fixed. Set `PROPTEST_CASES` to try more programs.
 
+mod effects;
 mod interpreter;
 mod model;
 mod program;
+mod racy;
 mod snapshot;
 
 use std::cell::Cell;
@@ -27,6 +31,7 @@ fn compare(procs: usize, stress: bool) {
         let rt = small_chunks(procs).stress(stress).build().unwrap();
         prop_assert_eq!(interpreter::run(&rt, &program), expected);
         let stats = assert_books(&rt, bytes);
+        prop_assert_eq!((stats.entanglements, stats.outside.get()), (0, 0));
         copied.update(|sum| sum + stats.copied.get());
         steals.update(|sum| sum + stats.steals);
         Ok(())

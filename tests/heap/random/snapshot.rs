@@ -3,6 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::program::Width;
+
 /// A value, without what it points to.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Node {
@@ -14,6 +16,9 @@ pub enum Node {
     Slice {
         len: usize,
     },
+    Owned(u64),
+    /// Its children are the values of the slots that the observer may touch.
+    Holder(Width, Option<usize>),
     /// The object that was met at this position of the snapshot.
     Again(usize),
 }

@@ -1,0 +1,362 @@
+//! A task that does random things to the objects that it knows.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use tallyheap::{Gc, Ref, Runtime, Task};
+
+use super::objects::{Body, Held, NODE, Node, TEXT, WIDE, Wide, mix};
+use crate::random::effects::{Tokens, catch, throw};
+use crate::support::{Flag, KIB, PATIENCE, SMALL_CHUNK, object_bytes, slice_bytes};
+
+/// The heaviest node that is put inside another, so that checks stay quick.
+const EMBEDDABLE: u64 = 40;
+
+/// What the tasks did. Each keeps its own until it ends, so as not to synchronise with the others.
+#[derive(Default)]
+pub struct Log {
+    pub bytes: u64,
+    /// The id of a holder's node and a seal, with an index unless it filled every slot.
+    pub written: HashSet<(u64, Option<usize>, u64)>,
+    pub read: Vec<(u64, usize, u64)>,
+    pub increments: u64,
+    /// The most stolen branches that were around one task.
+    pub stolen_depth: u32,
+}
+
+/// What all the tasks of a run have in common.
+pub struct Stage<'a> {
+    pub rt: &'a Runtime,
+    pub tokens: Tokens,
+    pub log: Mutex<Log>,
+}
+
+/// The objects that a scope can use.
+#[derive(Clone)]
+struct Known<'h> {
+    /// Holders from before the first fork, through which the tasks first meet.
+    board: &'h [Held<'h>],
+    counter: Ref<'h, Gc<'h, u64>>,
+    nodes: Vec<Held<'h>>,
+}
+
+impl<'h> Known<'h> {
+    fn with(&self, more: &[Held<'h>]) -> Self {
+        Self { nodes: [&self.nodes, more].concat(), ..*self }
+    }
+}
+
+pub struct Actor<'a> {
+    stage: &'a Stage<'a>,
+    random: u64,
+    stolen_depth: u32,
+    log: Log,
+}
+
+impl Drop for Actor<'_> {
+    fn drop(&mut self) {
+        let mut log = self.stage.log.lock().unwrap();
+        log.bytes += self.log.bytes;
+        log.written.extend(self.log.written.drain());
+        log.read.append(&mut self.log.read);
+        log.increments += self.log.increments;
+        log.stolen_depth = log.stolen_depth.max(self.stolen_depth);
+    }
+}
+
+impl<'a> Actor<'a> {
+    pub fn new(stage: &'a Stage<'a>, seed: u64) -> Self {
+        Self { stage, random: seed, stolen_depth: 0, log: Log::default() }
+    }
+
+    /// Runs a whole program, checks all that it leaves, and returns the counter.
+    pub fn play(&mut self, t: &Task) -> u64 {
+        let counter = t.new_ref(t.alloc(0u64));
+        self.log.bytes += 2 * object_bytes(8);
+        let leaf = self.node(t, Body::Leaf);
+        let board: Vec<_> =
+            (0..1 + self.below(4)).map(|_| self.holder(t, Wide::new(leaf, leaf))).collect();
+        let mut known = Known { board: &board, counter, nodes: vec![leaf] };
+        for _ in 0..2 {
+            let forks = 1 + self.below(3);
+            let kept = catch(|| self.fork(t, &known, 600, forks, PATIENCE));
+            known.nodes.extend(kept.unwrap_or_default());
+            self.check_reachable(t, [&board[..], &known.nodes].concat());
+        }
+        *counter.get(t)
+    }
+
+    fn check_reachable<'h>(&mut self, t: &'h Task, mut pending: Vec<Held<'h>>) {
+        let mut seen = HashSet::new();
+        while let Some(held) = pending.pop() {
+            if !seen.insert(held.check().node.id) {
+                continue;
+            }
+            match held.node.body {
+                Body::Pair(a, b) => pending.extend([a, b].map(Held::of)),
+                Body::Slice(items) => pending.extend(items.iter().copied().map(Held::of)),
+                body => {
+                    for index in 0..body.slots() {
+                        let value = self.read(t, held, index);
+                        pending.extend([value.first, value.second]);
+                    }
+                }
+            }
+        }
+    }
+
+    fn next(&mut self) -> u64 {
+        self.random = mix(self.random, 0);
+        self.random
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        self.next() as usize % limit
+    }
+
+    fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+
+    /// Mostly a few items of `stride` bytes, and sometimes enough for a large object.
+    fn length(&mut self, stride: usize) -> usize {
+        let limit = if self.one_in(6) { SMALL_CHUNK / stride } else { 4 };
+        1 + self.below(limit)
+    }
+
+    /// Mostly one of the latest.
+    fn pick<'h>(&mut self, nodes: &[Held<'h>]) -> Held<'h> {
+        let reach = if self.one_in(3) { nodes.len() } else { nodes.len().min(4) };
+        nodes[nodes.len() - 1 - self.below(reach)].check()
+    }
+
+    fn child<'h>(&mut self, known: &Known<'h>) -> Gc<'h, Node<'h>> {
+        let node = self.pick(&known.nodes).node;
+        if node.weight <= EMBEDDABLE { node } else { known.nodes[0].node }
+    }
+
+    fn slot<'h>(&mut self, known: &Known<'h>) -> (Held<'h>, usize) {
+        let candidate = self.pick(&known.nodes);
+        let holder =
+            if candidate.node.body.slots() > 0 { candidate } else { self.pick(known.board) };
+        let slots = holder.node.body.slots();
+        let reach = if self.one_in(8) { slots } else { slots.min(2) };
+        (holder, self.below(reach))
+    }
+
+    fn node<'h>(&mut self, t: &'h Task, body: Body<'h>) -> Held<'h> {
+        let id = self.next();
+        let (sum, weight) = body.measure(id, |child| (child.sum, child.weight));
+        self.log.bytes += NODE;
+        Held::of(t.alloc(Node { id, sum, weight, body }))
+    }
+
+    fn holder<'h>(&mut self, t: &'h Task, fill: Wide<'h>) -> Held<'h> {
+        let (narrow, wide) = (self.length(8), self.length(WIDE));
+        let (body, bytes) = match self.below(4) {
+            0 => (Body::NarrowRef(t.new_ref(fill.first.node)), object_bytes(8)),
+            1 => (Body::WideRef(t.new_ref(fill)), object_bytes(WIDE)),
+            2 => (Body::NarrowArray(t.new_array(narrow, fill.first.node)), slice_bytes(8 * narrow)),
+            _ => (Body::WideArray(t.new_array(wide, fill)), slice_bytes(WIDE * wide)),
+        };
+        self.log.bytes += bytes;
+        let holder = self.node(t, body);
+        self.log.written.insert((holder.node.id, None, body.fit(fill).seal));
+        holder
+    }
+
+    fn fresh<'h>(&mut self, t: &'h Task, known: &Known<'h>) -> Held<'h> {
+        let (body, bytes) = match self.below(10) {
+            0 => (Body::Leaf, 0),
+            1..=3 => (Body::Pair(self.child(known), self.child(known)), 0),
+            4 => {
+                let len = self.length(1);
+                (Body::Text(t.alloc_str(&TEXT[..len])), slice_bytes(len))
+            }
+            5 => {
+                let len = self.length(8);
+                let item = |i| if i < 4 { self.child(known) } else { known.nodes[0].node };
+                (Body::Slice(t.alloc_slice((0..len).map(item))), slice_bytes(8 * len))
+            }
+            6 => {
+                let token = self.stage.tokens.issue(self.next());
+                (Body::Owned(t.alloc_owned(token, self.below(64 * KIB) as u64)), object_bytes(16))
+            }
+            _ => {
+                let fill = Wide::new(self.pick(&known.nodes), self.pick(&known.nodes));
+                return self.holder(t, fill);
+            }
+        };
+        self.log.bytes += bytes;
+        self.node(t, body)
+    }
+
+    fn read<'h>(&mut self, t: &'h Task, holder: Held<'h>, index: usize) -> Wide<'h> {
+        let value = holder.node.body.get(t, index).check();
+        self.log.read.push((holder.node.id, index, value.seal));
+        value
+    }
+
+    /// Writes a new node, or passes on a known one.
+    fn write<'h>(&mut self, t: &'h Task, known: &mut Known<'h>) {
+        if !self.one_in(3) {
+            known.nodes.push(self.fresh(t, known));
+        }
+        let new = Wide::new(self.pick(&known.nodes), self.pick(&known.nodes));
+        let (holder, index) = self.slot(known);
+        let body = holder.node.body;
+        let written = match self.below(8) {
+            0 => body.exchange(t, index, new, new),
+            1 | 2 => body.exchange(t, index, self.read(t, holder, index), new),
+            _ => {
+                body.set(t, index, new);
+                true
+            }
+        };
+        if written {
+            self.log.written.insert((holder.node.id, Some(index), body.fit(new).seal));
+        }
+    }
+
+    /// No increment is lost, even if a collection moves the number between the read and the write.
+    fn increment<'h>(&mut self, t: &'h Task, counter: Ref<'h, Gc<'h, u64>>) {
+        let old = counter.get(t);
+        self.log.bytes += object_bytes(8);
+        self.log.increments +=
+            u64::from(counter.compare_exchange(t, old, t.alloc(*old + 1)).is_ok());
+    }
+
+    /// Does about `fuel` operations, checks all that it learnt, and returns some of that.
+    fn work<'h>(&mut self, t: &'h Task, mut known: Known<'h>, mut fuel: usize) -> Vec<Held<'h>> {
+        let inherited = known.nodes.len();
+        while fuel > 0 {
+            fuel -= 1;
+            match self.below(100) {
+                0..25 => {
+                    let (holder, index) = self.slot(&known);
+                    let value = self.read(t, holder, index);
+                    known.nodes.extend([value.second, value.first]);
+                }
+                25..52 => self.write(t, &mut known),
+                52..58 => known.nodes.push(self.fresh(t, &known)),
+                58..64 => {
+                    // What a pinned node reaches has no pin of its own.
+                    if let Body::Pair(a, b) = self.pick(&known.nodes).node.body {
+                        known.nodes.extend([a, b].map(Held::of));
+                    }
+                }
+                64..68 => self.increment(t, known.counter),
+                68..70 => {
+                    let len = self.below(600 * KIB);
+                    t.alloc_str(&TEXT[..len]);
+                    self.log.bytes += slice_bytes(len);
+                }
+                // With fewer cores than processors, this is what interleaves the tasks.
+                70..73 => thread::sleep(Duration::from_micros(1)),
+                73 if self.one_in(3) => throw(0),
+                _ => {
+                    let share = self.below(fuel / 2 + 1);
+                    fuel -= share;
+                    let kept = match self.one_in(4) {
+                        true => self.nested(t, &known, share + 1),
+                        false => catch(|| self.nested(t, &known, share + 1)).unwrap_or_default(),
+                    };
+                    known.nodes.extend(kept);
+                }
+            }
+        }
+        known.nodes[inherited..].iter().for_each(|held| _ = held.check());
+        (0..self.below(4)).map(|_| self.pick(&known.nodes)).collect()
+    }
+
+    fn nested<'h>(&mut self, t: &'h Task, known: &Known<'h>, fuel: usize) -> Vec<Held<'h>> {
+        let steps = 1 + self.below(fuel.min(12));
+        match self.below(8) {
+            0 | 1 => t.scope(|t| t.keep(self.work(t, known.clone(), fuel))),
+            2 | 3 => {
+                t.scope(|t| {
+                    self.work(t, known.clone(), fuel);
+                    t.keep(())
+                });
+                vec![]
+            }
+            4 | 5 => t.iterate((steps, Vec::<Held>::new()), |t, (left, state)| match left {
+                0 => t.done(state),
+                _ => t.again((left - 1, self.work(t, known.with(&state), fuel / steps))),
+            }),
+            6 => {
+                t.iterate(steps, |t, left| {
+                    self.work(t, known.clone(), fuel / steps);
+                    if left == 1 { t.done(()) } else { t.again(left - 1) }
+                });
+                vec![]
+            }
+            _ => self.fork(t, known, fuel, 1, Duration::from_micros(10 * fuel as u64)),
+        }
+    }
+
+    /// Forks `levels` deep. The first branch waits up to `patience` for a thief to take the second.
+    fn fork<'h>(
+        &mut self,
+        t: &'h Task,
+        known: &Known<'h>,
+        fuel: usize,
+        levels: usize,
+        patience: Duration,
+    ) -> Vec<Held<'h>> {
+        let [mut left, mut right] = [1, 2].map(|side| {
+            let mut actor = Self::new(self.stage, mix(self.next(), side));
+            actor.stolen_depth = self.stolen_depth;
+            actor
+        });
+        let (started, home, alone) =
+            (Flag::default(), thread::current().id(), self.stage.rt.procs() == 1);
+        let wait = |t: &Task| _ = alone || started.wait(t, patience);
+        let start = |actor: &mut Self| {
+            actor.stolen_depth += u32::from(thread::current().id() != home);
+            started.set();
+        };
+        if self.one_in(3) {
+            t.join(
+                |t| {
+                    wait(t);
+                    left.branch(t, known, fuel / 2, levels - 1);
+                },
+                |t| {
+                    start(&mut right);
+                    right.branch(t, known, fuel / 2, levels - 1);
+                },
+            );
+            return vec![];
+        }
+        let (a, b) = t.par(
+            |t| {
+                wait(t);
+                t.keep(left.branch(t, known, fuel / 2, levels - 1))
+            },
+            |t| {
+                start(&mut right);
+                t.keep(right.branch(t, known, fuel / 2, levels - 1))
+            },
+        );
+        [a, b].concat()
+    }
+
+    fn branch<'h>(
+        &mut self,
+        t: &'h Task,
+        known: &Known<'h>,
+        fuel: usize,
+        levels: usize,
+    ) -> Vec<Held<'h>> {
+        if levels == 0 {
+            return self.work(t, known.clone(), fuel);
+        }
+        // What is read before the inner fork is used inside it, and its pins outlast the join.
+        let known = known.with(&self.work(t, known.clone(), fuel / 8));
+        let kept = self.fork(t, &known, fuel, levels, Duration::from_millis(2));
+        self.work(t, known.with(&kept), fuel / 8)
+    }
+}

@@ -1,0 +1,84 @@
+//! Random programs whose branches race on shared slots while they collect.
+//!
+//! The schedule decides what such a program does, so there is no model. Instead every object
+//! checks itself, every value read must have been written to that slot, and the books must agree
+//! with the tasks' own counts. A seed makes a failure likely again, but not certain.
+
+mod actor;
+mod objects;
+
+use std::panic::{self, AssertUnwindSafe};
+
+use proptest::test_runner::Config;
+use tallyheap::{Runtime, Stats};
+
+use crate::support::{assert_books, small_chunks};
+use actor::{Actor, Log, Stage};
+
+/// One of these programs takes about as long as this many of the others.
+const COST: u32 = 4;
+
+fn play(rt: &Runtime, seed: u64) -> (Stats, Log) {
+    let stage = Stage { rt, tokens: Default::default(), log: Default::default() };
+    let counter = rt.run(|t| Actor::new(&stage, seed).play(t));
+    stage.tokens.assert_each_dropped_once();
+    let log = stage.log.into_inner().unwrap();
+    assert_eq!(counter, log.increments, "the counter");
+    for &(holder, index, seal) in &log.read {
+        let written =
+            [Some(index), None].iter().any(|&at| log.written.contains(&(holder, at, seal)));
+        assert!(written, "a value was read that nobody wrote to that slot");
+    }
+    let stats = assert_books(rt, log.bytes);
+    assert_eq!(stats.outside.get(), 0);
+    (stats, log)
+}
+
+fn race(procs: usize, stress: bool) {
+    let cases = Config::default().cases.div_ceil(COST);
+    let (mut entanglements, mut pinned, mut stolen_depth) = (0, 0, 0);
+    for case in 0..cases {
+        let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
+        let rt = small_chunks(procs).stress(stress).build().unwrap();
+        let (stats, log) = panic::catch_unwind(AssertUnwindSafe(|| play(&rt, seed)))
+            .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
+        entanglements += stats.entanglements;
+        pinned += stats.peak_pinned.get();
+        stolen_depth = log.stolen_depth.max(stolen_depth);
+    }
+    if cases >= 50 {
+        assert_eq!(entanglements > 0, procs > 1, "{entanglements} entanglements");
+        assert_eq!(pinned > 0, procs > 1, "collections left {pinned} bytes pinned");
+        assert!(procs <= 2 || stolen_depth >= 2, "no stolen branch had a branch stolen");
+    }
+}
+
+#[test]
+fn on_1_processor() {
+    race(1, false);
+}
+
+#[test]
+fn on_2_processors() {
+    race(2, false);
+}
+
+#[test]
+fn on_8_processors() {
+    race(8, false);
+}
+
+#[test]
+fn on_1_processor_under_stress() {
+    race(1, true);
+}
+
+#[test]
+fn on_2_processors_under_stress() {
+    race(2, true);
+}
+
+#[test]
+fn on_8_processors_under_stress() {
+    race(8, true);
+}
