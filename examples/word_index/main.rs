@@ -5,18 +5,18 @@
 //! cargo run --release --example word_index -- README.md docs --top 20
 //! ```
 //!
-//! Start with [`build`], which has the forks and the loop, and [`index`], which has the heap types.
+//! Start in [`workload`]: `build` has the forks and the loop, and `index` has the heap types.
 
 #![forbid(unsafe_code)]
 
-mod build;
+#[path = "../common/mod.rs"]
+mod common;
 mod encoding;
 mod files;
-mod index;
 mod report;
 #[cfg(test)]
 mod tests;
-mod words;
+mod workload;
 
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
@@ -24,7 +24,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tallyheap::Runtime;
 
 /// Prints the commonest words as `COUNT WORD` lines, then the heap's accounting.
 ///
@@ -44,28 +43,14 @@ struct Args {
     procs: Option<usize>,
 }
 
-fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<(), Box<dyn Error>> {
-    let mut builder = Runtime::builder().size_histogram(true);
-    if let Some(procs) = args.procs {
-        builder = builder.procs(procs);
-    }
-    let rt = builder.build()?;
+fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
+    let rt = common::builder(args.procs).size_histogram(true).build()?;
     let texts = files::read_all(&args.paths)?;
-
-    // The index lives on the run's heap, so it is printed before the run ends.
-    rt.run(|t| report::words(out, build::index(t, &texts, build::GRAIN), args.top))?;
+    report::words(out, &workload::run(&rt, &texts, args.top))?;
     report::accounting(out, &rt)?;
     Ok(out.flush()?)
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Args::parse(), &mut BufWriter::new(io::stdout())) else {
-        return ExitCode::SUCCESS;
-    };
-    // A reader that stops early, as `head` does, is no failure.
-    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    eprintln!("word_index: {error}");
-    ExitCode::FAILURE
+    common::exit_code("word_index", run(&Args::parse(), &mut BufWriter::new(io::stdout())))
 }

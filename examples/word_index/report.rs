@@ -1,30 +1,17 @@
 //! The output: the commonest words, then the accounting.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io::{self, Write};
 
 use tallyheap::{Bucket, Bytes, Runtime};
 
-use crate::index::Index;
+use crate::workload::Summary;
 
-/// Prints the `top` commonest words, ties in the order of the words, and then the totals.
-pub fn words(out: &mut impl Write, index: Index, top: usize) -> io::Result<()> {
-    let mut total = 0;
-    let mut best = BinaryHeap::new();
-    index.for_each(&mut |word, count| {
-        total += count;
-        let rank = (Reverse(count), word);
-        if best.len() < top {
-            best.push(rank);
-        } else if let Some(mut worst) = best.peek_mut().filter(|worst| rank < **worst) {
-            *worst = rank;
-        }
-    });
-    for (Reverse(count), word) in best.into_sorted_vec() {
+/// Prints the commonest words, and then the totals.
+pub fn words(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+    for (word, count) in &summary.commonest {
         writeln!(out, "{count} {word}")?;
     }
-    writeln!(out, "\nwords: {total} in all, {} different", index.len())
+    writeln!(out, "\nwords: {} in all, {} different", summary.total, summary.different)
 }
 
 /// Prints the bytes that each processor allocated, the collections and the sizes of the objects.

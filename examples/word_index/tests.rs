@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
+use tallyheap::Runtime;
+
+use super::workload::build::{self, Grain};
 use super::*;
-use crate::build::Grain;
 
 /// Characters of every length, cases that depend on context, and every kind of bad sequence.
 const AWKWARD: [&[u8]; 7] = [

@@ -9,14 +9,17 @@
 
 #![forbid(unsafe_code)]
 
+#[path = "../common/mod.rs"]
+mod common;
+mod workload;
+
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tallyheap::{Gc, Runtime, Task, Trace};
 
-const MIN_DEPTH: u32 = 4;
+use self::workload::{Batch, Checks, MIN_DEPTH};
 
 /// Builds and checks many binary trees, then prints the heap's statistics.
 #[derive(Parser)]
@@ -30,66 +33,31 @@ struct Args {
     procs: Option<usize>,
 }
 
-#[derive(Trace)]
-struct Tree<'h> {
-    children: Option<(Gc<'h, Tree<'h>>, Gc<'h, Tree<'h>>)>,
-}
-
-fn build<'h>(t: &'h Task, depth: u32) -> Gc<'h, Tree<'h>> {
-    let children = (depth > 0).then(|| (build(t, depth - 1), build(t, depth - 1)));
-    t.alloc(Tree { children })
-}
-
-/// The number of nodes.
-fn check(tree: &Tree) -> u64 {
-    1 + tree.children.map_or(0, |(left, right)| check(&left) + check(&right))
-}
-
-/// Builds, checks and frees `trees` trees, at least one, and adds up their checks.
-fn check_many(t: &Task, depth: u32, trees: u64) -> u64 {
-    if trees == 1 {
-        return t.scope(|t| t.keep(check(&build(t, depth))));
+fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
+    let rt = common::builder(args.procs).build()?;
+    let Checks { stretch, short_lived, long_lived } =
+        workload::run(&rt, args.depth.max(MIN_DEPTH + 2));
+    let complete = |batch: &Batch| batch.check == batch.trees * ((2 << batch.depth) - 1);
+    if !short_lived.iter().chain([&stretch, &long_lived]).all(complete) {
+        return Err("a tree has the wrong number of nodes".into());
     }
-    let half = trees / 2;
-    let (a, b) = t.join(|t| check_many(t, depth, half), |t| check_many(t, depth, trees - half));
-    a + b
-}
-
-fn benchmark(t: &Task, max_depth: u32, out: &mut impl Write) -> io::Result<()> {
-    let stretch = max_depth + 1;
-    writeln!(out, "stretch tree of depth {stretch}\t check: {}", check_many(t, stretch, 1))?;
-
-    let long_lived = build(t, max_depth);
-    for depth in (MIN_DEPTH..=max_depth).step_by(2) {
-        let trees = 1 << (max_depth - depth + MIN_DEPTH);
-        let sum = check_many(t, depth, trees);
-        writeln!(out, "{trees}\t trees of depth {depth}\t check: {sum}")?;
+    writeln!(out, "stretch tree of depth {}\t check: {}", stretch.depth, stretch.check)?;
+    for Batch { trees, depth, check } in short_lived {
+        writeln!(out, "{trees}\t trees of depth {depth}\t check: {check}")?;
     }
-    writeln!(out, "long lived tree of depth {max_depth}\t check: {}", check(&long_lived))
-}
-
-fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<(), Box<dyn Error>> {
-    let mut builder = Runtime::builder();
-    if let Some(procs) = args.procs {
-        builder = builder.procs(procs);
-    }
-    let rt = builder.build()?;
-    rt.run(|t| benchmark(t, args.depth.max(MIN_DEPTH + 2), out))?;
+    writeln!(out, "long lived tree of depth {}\t check: {}", long_lived.depth, long_lived.check)?;
     Ok(writeln!(out, "\n{}", rt.stats())?)
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Args::parse(), &mut io::stdout()) else { return ExitCode::SUCCESS };
-    // A reader that stops early, as `head` does, is no failure.
-    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    eprintln!("binary_trees: {error}");
-    ExitCode::FAILURE
+    common::exit_code("binary_trees", run(&Args::parse(), &mut io::stdout()))
 }
 
 #[cfg(test)]
 mod tests {
+    use tallyheap::Runtime;
+
+    use super::workload::Tree;
     use super::*;
 
     #[test]
@@ -117,7 +85,7 @@ mod tests {
         let bytes = (nodes(13) + nodes(12) + short_lived) * tallyheap::object_size::<Tree>().get();
         for procs in [1, 2, 8] {
             let rt = Runtime::builder().procs(procs).build().unwrap();
-            rt.run(|t| benchmark(t, 12, &mut io::sink())).unwrap();
+            workload::run(&rt, 12);
             let stats = rt.stats();
             assert_eq!((stats.allocated.get(), stats.reclaimed.get()), (bytes, bytes));
             assert_eq!(stats.collections, 0);

@@ -4,8 +4,8 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use tallyheap::Task;
 
-use crate::index::Index;
-use crate::words;
+use super::index::Index;
+use super::words;
 
 /// How the text is divided. It does not depend on the processors, so nor do the bytes allocated.
 #[derive(Clone, Copy)]
