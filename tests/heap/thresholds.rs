@@ -59,8 +59,11 @@ fn around_chunks_and_blocks() {
 fn around_a_segment() {
     for chunk in [SMALL_CHUNK, DEFAULT_CHUNK] {
         let rt = Runtime::builder().procs(1).chunk_size(chunk).build().unwrap();
-        // A segment starts with a table of two words for each chunk, and a few more.
-        let table = (SEGMENT / chunk * 16 + 1).next_multiple_of(chunk);
+        // A segment starts with a table, and a new store's first chunk comes right after it.
+        let probe = Runtime::builder().procs(1).chunk_size(chunk).build().unwrap();
+        let first = probe.run(|t| t.alloc_str(&pattern(BLOCK)).as_ptr().addr());
+        let table = first % SEGMENT / chunk * chunk;
+        assert!((chunk..BLOCK).contains(&table), "a table of {table} bytes");
         try_sizes(&rt, &[SEGMENT / 2, SEGMENT - table - chunk, SEGMENT], &[-8, 0, 1]);
     }
 }
