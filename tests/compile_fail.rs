@@ -8,6 +8,7 @@ fn misuse_is_rejected_and_its_twins_compile() {
     // Without a passing case trybuild only type-checks, and misses the errors of `const` blocks.
     cases.pass("tests/ui/pass/*.rs");
     cases.compile_fail("tests/ui/escape/*.rs");
+    cases.compile_fail("tests/ui/mutation/*.rs");
     cases.compile_fail("tests/ui/derive/*.rs");
     cases.compile_fail("tests/ui/cursor/*.rs");
 }
