@@ -126,6 +126,43 @@ fn a_steal_names_both_processors() {
 }
 
 #[test]
+fn pins_that_dominate_a_heap_name_its_scope() {
+    for read in [false, true] {
+        let _turn = listen(false);
+        let rt = stressed(2);
+        let (written, seen, collected) = <(Flag, Flag, Flag)>::default();
+        let (len, mut line) = (100_000, 0);
+        rt.run(|t| {
+            let slot = t.new_ref(list(t, 0));
+            let writer = |t: &tallyheap::Task| {
+                line = line!() + 1;
+                t.scope(|t| {
+                    slot.set(t, list(t, len));
+                    written.set();
+                    assert!(seen.wait(t, PATIENCE));
+                    t.keep(())
+                });
+                collected.set();
+            };
+            t.join(writer, |t| {
+                assert!(written.wait(t, PATIENCE));
+                let held = read.then(|| slot.get(t));
+                seen.set();
+                assert!(collected.wait(t, PATIENCE));
+                held.inspect(|&held| assert_list(held, len));
+            });
+        });
+        let message = "pins dominate the heap: parallel tasks have read this scope's objects";
+        let warnings = events("tallyheap::pins", message);
+        assert_eq!(warnings.len(), usize::from(read), "{warnings:?}");
+        for event in warnings {
+            assert!(event["scope"].starts_with(&format!("{}:{line}:", file!())), "{event:?}");
+            assert_eq!(number(&event, "pinned"), len * LINK);
+        }
+    }
+}
+
+#[test]
 fn chunk_traffic_balances() {
     let _turn = listen(false);
     let rt = runtime(1);

@@ -110,6 +110,26 @@ pub fn assert_books(rt: &Runtime, allocated: u64) -> Stats {
     })
 }
 
+/// Checks that the runtime never mapped more than a few blocks for each processor.
+#[track_caller]
+pub fn assert_flat(stats: &Stats) {
+    println!("peak mapped {} of {} allocated", stats.peak_mapped, stats.allocated);
+    let limit = ((4 + 4 * stats.procs.len()) * MIB) as u64;
+    assert!(stats.allocated.get() > 4 * limit, "too little was allocated to tell");
+    assert!(stats.peak_mapped.get() <= limit, "memory grew:\n{stats}");
+}
+
+/// Calls `body` for each number below `steps`, each as one step of a loop.
+pub fn repeat(t: &Task, steps: u64, mut body: impl Send + FnMut(&Task, u64)) {
+    t.iterate(0u64, |t, n| {
+        if n == steps {
+            return t.done(());
+        }
+        body(t, n);
+        t.again(n + 1)
+    });
+}
+
 /// Runs a body that must panic, and returns the message.
 #[track_caller]
 pub fn panic_message<R>(body: impl FnOnce() -> R) -> String {
