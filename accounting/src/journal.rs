@@ -110,6 +110,11 @@ impl Journal {
         own.mapped.shift_own(mapped.iter().sum());
     }
 
+    /// The outside bytes of all heaps of all processors.
+    pub fn total_outside(&self) -> Bytes {
+        Bytes::new(self.account.shared.gauges.outside.level())
+    }
+
     /// Records the size of this processor's pool of free chunks.
     pub fn set_pooled(&self, pooled: Bytes) {
         let own = &self.account.gauges;
@@ -138,7 +143,7 @@ impl Journal {
     pub fn collected(&self, collection: Collection) {
         let nanos = u64::try_from(collection.pause.as_nanos()).unwrap_or(u64::MAX);
         self.account.collections.add(1);
-        self.account.peak_pinned.raise(collection.pinned.get());
+        self.account.peak_unmovable.raise(collection.pinned.get());
         self.account.collection_nanos.add(nanos);
         self.account.recorder.collection(nanos, collection.condemned, collection.survived);
     }

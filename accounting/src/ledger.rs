@@ -103,7 +103,7 @@ impl Ledger {
             steals: procs.iter().map(|p| p.steals).sum(),
             entanglements: procs.iter().map(|p| p.entanglements).sum(),
             pinned: sum(|p| p.pinned),
-            peak_pinned: procs.iter().map(|p| p.peak_pinned).max().unwrap_or_default(),
+            peak_unmovable: procs.iter().map(|p| p.peak_unmovable).max().unwrap_or_default(),
             ..levels
         };
         Stats { total, procs }
@@ -184,7 +184,7 @@ fn proc_usage(account: &Account, flow: Flow) -> Usage {
         steals: account.steals.get(),
         entanglements: account.entanglements.get(),
         pinned: Bytes::new(account.pinned.get()),
-        peak_pinned: Bytes::new(account.peak_pinned.get()),
+        peak_unmovable: Bytes::new(account.peak_unmovable.get()),
         ..levels(&account.gauges, Bytes::new(held), account.peak_held.get())
     }
 }

@@ -67,7 +67,7 @@ pub struct Usage {
     /// Bytes of the objects that those reads pinned, not counting what they point to.
     pub pinned: Bytes,
     /// The most bytes that one collection left in place for pins, with all that they point to.
-    pub peak_pinned: Bytes,
+    pub peak_unmovable: Bytes,
 }
 
 /// A reading of every counter. It dereferences to its [`total`](Self::total).
@@ -111,7 +111,7 @@ const ROWS: &[Row] = &[
     ("steals", |u| u.steals.to_string()),
     ("entanglements", |u| u.entanglements.to_string()),
     ("pinned", |u| u.pinned.to_string()),
-    ("  peak", |u| u.peak_pinned.to_string()),
+    ("peak unmovable", |u| u.peak_unmovable.to_string()),
 ];
 
 /// A table with a column for the total and one for each processor, four columns at a time.

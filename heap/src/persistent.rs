@@ -38,6 +38,8 @@ use crate::{Kept, Kind, Runtime, Task};
 /// ```
 pub struct Persistent<K: Kind + Copy> {
     runtime: Runtime,
+    /// The id of the heap's run.
+    run: u64,
     /// Threads outside the runtime wait here, so that they block no processor.
     queue: Mutex<()>,
     stored: Mutex<Option<Stored<K>>>,
@@ -67,9 +69,11 @@ impl Runtime {
         &self,
         init: impl Send + for<'c> FnOnce(&'c Task<'static>) -> Kept<'c, K>,
     ) -> Persistent<K> {
-        let stored = Stored { heap: Heap::new(Visibility::root(Run::new(true))), state: None };
+        let run = Run::new(true);
+        let stored = Stored { heap: Heap::new(Visibility::root(run)), state: None };
         let this = Persistent {
             runtime: self.share(),
+            run: run.id,
             queue: Mutex::new(()),
             stored: Mutex::new(Some(stored)),
             user: AtomicUsize::new(0),
@@ -129,12 +133,16 @@ impl<K: Kind + Copy> Persistent<K> {
         let _turn = (!self.runtime.is_own_thread()).then(|| lock(&self.queue));
         let result = self.runtime.on_processor(|processor| -> thread::Result<R> {
             let me = ptr::from_ref(processor).addr();
-            if self.user.load(Relaxed) == me {
+            // This comes before the state is taken, because it panics inside a `tracing` subscriber.
+            let mut calls = processor.peek_heap().visibility.calls.clone();
+            if calls.contains(&self.run) || self.user.load(Relaxed) == me {
                 let message = "a persistent state was used from inside one of its own calls";
                 return panic::catch_unwind(|| panic::panic_any(message));
             }
             let mut stored = lock(&self.stored);
-            let Stored { heap, mut state } = stored.take().expect("every call puts it back");
+            let Stored { mut heap, mut state } = stored.take().expect("every call puts it back");
+            calls.push(self.run);
+            heap.visibility.calls = calls;
             self.user.store(me, Relaxed);
             let (result, heap) = processor.run_on(heap, || {
                 Task::resume(processor, site, &mut state, |task, state| {

@@ -95,8 +95,9 @@ impl Runtime {
         let site = Location::caller();
         let result = self.on_processor(|processor| {
             let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
-            let (result, heap) =
-                processor.run_on(Heap::new(Visibility::root(Run::new(false))), job);
+            let mut visibility = Visibility::root(Run::new(false));
+            visibility.calls.clone_from(&processor.peek_heap().visibility.calls);
+            let (result, heap) = processor.run_on(Heap::new(visibility), job);
             processor.write_off(&heap);
             result
         });

@@ -27,7 +27,10 @@ fn reading_the_slots_of_ancestors_is_not_entanglement() {
             apart(&rt, t, |t| assert_list(own.get(t, 1), 4), |t| assert_list(own.get(t, 0), 4));
         });
         let stats = assert_books(&rt, object_bytes(8) + slice_bytes(16) + 11 * LINK);
-        assert_eq!((stats.entanglements, stats.pinned.get(), stats.peak_pinned.get()), (0, 0, 0));
+        assert_eq!(
+            (stats.entanglements, stats.pinned.get(), stats.peak_unmovable.get()),
+            (0, 0, 0)
+        );
     }
 }
 
@@ -63,7 +66,7 @@ fn what_was_read_stays_in_place_while_its_owner_collects() {
             let stats = assert_books(&rt, object_bytes(8) + 100 * LINK + 2 * LITTER);
             let expected = if read { (1, LINK, 100 * LINK) } else { (0, 0, 0) };
             assert_eq!(
-                (stats.entanglements, stats.pinned.get(), stats.peak_pinned.get()),
+                (stats.entanglements, stats.pinned.get(), stats.peak_unmovable.get()),
                 expected
             );
         }
@@ -158,4 +161,29 @@ fn a_shared_stack_loses_nothing() {
         });
         assert_books(&rt, rt.bytes_allocated().get());
     }
+}
+
+#[test]
+fn a_pinned_array_of_empty_slots_is_not_scanned() {
+    let rt = stressed(2);
+    let (written, seen, collected) = <(Flag, Flag, Flag)>::default();
+    rt.run(|t| {
+        let slot = t.new_ref(None::<tallyheap::Array<[Str; 0]>>);
+        let writer = |t: &Task| {
+            t.scope(|t| {
+                slot.set(t, Some(t.new_array(usize::MAX, [])));
+                written.set();
+                assert!(seen.wait(t, PATIENCE));
+                t.keep(())
+            });
+            collected.set();
+        };
+        apart(&rt, t, writer, |t| {
+            assert!(written.wait(t, PATIENCE));
+            assert_eq!(slot.get(t).unwrap().len(), usize::MAX);
+            seen.set();
+            assert!(collected.wait(t, PATIENCE));
+        });
+    });
+    assert_eq!(rt.stats().peak_unmovable.get(), slice_bytes(0));
 }

@@ -42,7 +42,7 @@ fn writes_from_a_stolen_branch_run_in_flat_memory() {
     });
     let stats = assert_books(&rt, (WRITES + 2) * WORD);
     assert_flat(&stats);
-    assert_eq!((stats.steals, stats.entanglements, stats.peak_pinned.get()), (1, 0, 0));
+    assert_eq!((stats.steals, stats.entanglements, stats.peak_unmovable.get()), (1, 0, 0));
 }
 
 #[derive(Clone, Copy, Debug)]

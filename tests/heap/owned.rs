@@ -159,3 +159,12 @@ fn outside_bytes_are_counted_apart_and_hasten_collection() {
         assert!(stats.peak_outside.get() >= open * outside);
     }
 }
+
+#[test]
+fn the_cap_on_outside_bytes_covers_all_heaps() {
+    let rt = runtime(1);
+    let state = rt.persistent(|t| t.keep(t.alloc_owned(0u8, 1 << 50)));
+    assert_panics("more than can be declared", || rt.run(|t| _ = t.alloc_owned(0u8, 1)));
+    drop(state);
+    assert_eq!(rt.run(|t| *t.alloc_owned(7u8, 1)), 7);
+}

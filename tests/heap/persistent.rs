@@ -158,3 +158,17 @@ fn an_object_of_another_run_is_refused_by_a_ref_made_in_the_same_call() {
         state.read(|t, slot| assert_list(slot.get(t), 0));
     }
 }
+
+#[test]
+fn an_object_that_one_state_has_stored_is_still_foreign_to_another() {
+    let rt = runtime(1);
+    let [a, b] =
+        ["a", "b"].map(|name| rt.persistent(|t| t.keep(t.new_ref(t.alloc(t.alloc_str(name))))));
+    a.read(|t, slot| {
+        let theirs = slot.get(t);
+        assert_panics("another run", || b.read(|t, slot| slot.set(t, theirs)));
+        assert_panics("another run", || b.read(|t, slot| slot.set(t, t.alloc(*theirs))));
+    });
+    drop(a);
+    b.read(|t, slot| assert_eq!(*slot.get(t), "b"));
+}

@@ -51,7 +51,7 @@ impl Shared {
                 {
                     relocator.mark(object, descriptor);
                     bytes += object.size();
-                    if descriptor.relocate_slot.is_some() {
+                    if descriptor.relocate_slot.is_some() && descriptor.stride > 0 {
                         self.slots.push((object, 0..object.items(descriptor).1));
                     }
                     object.visit_immutable(&mut |child| self.pinned.push(child));

@@ -14,28 +14,29 @@ use crate::{Trace, Visitor};
 #[track_caller]
 pub(super) fn check_closed(value: &impl Trace, run: u64) {
     let mut pending = Vec::new();
-    let push = |pending: &mut Vec<_>, object: Object| {
-        // SAFETY: the value's pointers are valid, and so is all that they reach.
-        if !unsafe { object.is_checked() } {
+
+    // The flag does not say for which run it was set, so the run is tested first.
+    // SAFETY: the value's pointers are valid, and so is all that they reach.
+    let meet = |pending: &mut Vec<_>, object: Object| unsafe {
+        let ours = object.tag().run.load(Relaxed) == run;
+        if ours && !object.is_checked() {
             pending.push((object, false));
         }
+        ours
     };
-    value.visit(&mut Visitor::new(&mut |object| push(&mut pending, object)));
-    while let Some((object, children_done)) = pending.pop() {
+    let mut closed = true;
+    value.visit(&mut Visitor::new(&mut |object| closed &= meet(&mut pending, object)));
+    while closed && let Some((object, children_done)) = pending.pop() {
         // SAFETY: as above. The search stops at slots, whose values were checked on their way in.
         unsafe {
             if children_done {
                 // Only now, so that a parallel search never trusts one that is about to fail.
                 object.set_checked();
             } else if !object.is_checked() {
-                let ours = object.tag().run.load(Relaxed) == run;
-                assert!(
-                    ours,
-                    "a persistent state cannot hold an object of another run: copy it instead"
-                );
                 pending.push((object, true));
-                object.visit_immutable(&mut |child| push(&mut pending, child));
+                object.visit_immutable(&mut |child| closed &= meet(&mut pending, child));
             }
         }
     }
+    assert!(closed, "a persistent state cannot hold an object of another run: copy it instead");
 }

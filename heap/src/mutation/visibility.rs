@@ -63,6 +63,8 @@ struct Frozen {
 pub(crate) struct Visibility {
     identity: Identity,
     pub run: Run,
+    /// The runs of the persistent states whose calls are waiting for this task.
+    pub calls: Vec<u64>,
     ancestors: Option<Arc<Frozen>>,
     /// The forks whose second branch has been shared and not yet joined or taken back.
     pub shared_forks: usize,
@@ -76,6 +78,7 @@ impl Visibility {
         Self {
             identity: Identity::new(),
             run,
+            calls: Vec::new(),
             ancestors: None,
             shared_forks: 0,
             private: Mark::ORIGIN,
@@ -85,7 +88,11 @@ impl Visibility {
     /// For the heap of a branch that was forked from this one at `fork`.
     pub fn branch(&self, fork: Mark) -> Self {
         let frozen = Frozen { heap: self.identity.0, before: fork, parent: self.ancestors.clone() };
-        Self { ancestors: Some(Arc::new(frozen)), ..Self::root(self.run) }
+        Self {
+            calls: self.calls.clone(),
+            ancestors: Some(Arc::new(frozen)),
+            ..Self::root(self.run)
+        }
     }
 
     /// Whether no other task of the run exists.

@@ -17,7 +17,8 @@ use crate::{Kind, Task, Trace};
 
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
-/// The most outside bytes that the objects of one heap can declare.
+/// The most outside bytes that the objects of one runtime can declare. Even if every processor
+/// passes the test at once, the sum cannot overflow.
 const MAX_OUTSIDE: Bytes = Bytes::new(1 << 50);
 
 /// Makes a value `Trace` whose type is not, such as a function pointer or another crate's id.
@@ -90,7 +91,7 @@ impl Task<'_> {
     /// ```
     ///
     /// # Panics
-    /// If there is no memory, or this task's objects would declare more than 2^50 bytes in all.
+    /// If there is no memory, or the runtime's objects would declare more than 2^50 bytes in all.
     #[track_caller]
     pub fn alloc_owned<T: Send + Sync + 'static>(&self, value: T, outside: u64) -> Owned<'_, T> {
         unsafe fn take<T: Send + Sync + 'static>(object: Object) -> Remains {
@@ -100,7 +101,7 @@ impl Task<'_> {
 
         let (processor, outside) = (self.processor(), Bytes::new(outside));
         let fits =
-            outside <= MAX_OUTSIDE && processor.peek_heap().totals.outside + outside <= MAX_OUTSIDE;
+            outside <= MAX_OUTSIDE && processor.journal.total_outside() + outside <= MAX_OUTSIDE;
         assert!(fits, "{outside} outside the heap is more than can be declared");
         let object = self.reserve::<Single<Payload<T>>>(1);
         // SAFETY: the object is new, and `Payload` is transparent.

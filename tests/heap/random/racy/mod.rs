@@ -43,7 +43,7 @@ fn race(procs: usize, stress: bool) {
         let (stats, log) = panic::catch_unwind(AssertUnwindSafe(|| play(&rt, seed)))
             .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
         entanglements += stats.entanglements;
-        pinned += stats.peak_pinned.get();
+        pinned += stats.peak_unmovable.get();
         stolen_depth = log.stolen_depth.max(stolen_depth);
     }
     if cases >= 50 {
