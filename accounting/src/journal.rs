@@ -115,6 +115,11 @@ impl Journal {
         Bytes::new(self.account.shared.gauges.outside.level())
     }
 
+    /// What [`set_pooled`](Self::set_pooled) last recorded.
+    pub fn pooled(&self) -> Bytes {
+        Bytes::new(self.account.gauges.pooled.level())
+    }
+
     /// Records the size of this processor's pool of free chunks.
     pub fn set_pooled(&self, pooled: Bytes) {
         let own = &self.account.gauges;

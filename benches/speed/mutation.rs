@@ -30,7 +30,7 @@ pub fn run() {
     let bench = |name: &str, body: &(dyn Fn(&Task) + Sync)| {
         // In a branch of a shared fork, where the run has other tasks.
         let work = || rt.run(|t| t.join(body, |_| ()).0);
-        Bench { name, operations: OPERATIONS, rounds: 11, target: Some(2.0) }.alone(work);
+        Bench { name, operations: OPERATIONS, rounds: 31, target: Some(2.0) }.alone(work);
     };
     bench("own ref, get of an integer", &|t| repeat(t.new_ref(1u64), |cell| cell.get(t)));
     bench("own ref, set of an integer", &|t| repeat(t.new_ref(1u64), |cell| cell.set(t, 2)));

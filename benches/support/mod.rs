@@ -75,17 +75,16 @@ impl Bench<'_> {
         println!("{:44} {ours:>10}   {peer_name} {peer}   {ratio:.2}x {verdict}", self.name);
     }
 
-    /// Prints the median time of one operation.
+    /// Prints the median time of one operation, and that of the fastest round. With no peer to share
+    /// the machine's slow spells, the two can differ by a factor of two.
     pub fn alone(&self, mut work: impl FnMut()) {
         if selected(self.name) {
-            let rounds = (0..self.rounds).map(|_| time(&mut work).1.as_secs_f64());
-            let seconds = median(rounds) / self.operations as f64;
-            println!(
-                "{:44} {:>10}   {}",
-                self.name,
-                show(seconds),
-                verdict(seconds * 1e9, self.target)
-            );
+            let round = |_| time(&mut work).1.as_secs_f64() / self.operations as f64;
+            let rounds: Vec<_> = (0..self.rounds).map(round).collect();
+            let best = show(rounds.iter().copied().fold(f64::MAX, f64::min));
+            let seconds = median(rounds);
+            let verdict = verdict(seconds * 1e9, self.target);
+            println!("{:44} {:>10}   best {best} {verdict}", self.name, show(seconds));
         }
     }
 }

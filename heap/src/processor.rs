@@ -59,8 +59,8 @@ impl Processor {
             journal: writer.journal,
             pool: RefCell::new(Pool::new(store)),
             worker,
+            windows: Windows::new(settings.chunk_size),
             settings,
-            windows: Windows::new(),
             locks,
             remains: RefCell::default(),
             heap: RefCell::new(Heap::new(Visibility::root(Run::default()))),
@@ -137,9 +137,12 @@ impl Processor {
             heap.check();
         }
         let occupancy = heap.occupancy();
-        if occupancy != heap.reported {
-            self.journal.set_pooled(self.pool.borrow().pooled());
+        let pooled = self.pool.borrow().pooled();
+        if occupancy != heap.reported || pooled != self.journal.pooled() {
+            // What shrinks goes first, so that a chunk on its way is not in the peak twice.
+            self.journal.set_pooled(pooled.min(self.journal.pooled()));
             self.journal.heap_changed(&heap.reported, &occupancy);
+            self.journal.set_pooled(pooled);
             heap.reported = occupancy;
         }
     }
@@ -200,7 +203,6 @@ impl Processor {
             member.tag().key.store(0, Relaxed);
             pool.put(member.chunk);
         }
-        self.journal.set_pooled(pool.pooled());
     }
 
     /// Lets go of idle memory before the thread sleeps. Returns when to do so again.

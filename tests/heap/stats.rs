@@ -95,3 +95,16 @@ fn the_table_shows_the_total_and_every_processor() {
         assert!(width <= 100 && block.lines().all(|line| line.len() == width), "{table}");
     }
 }
+
+#[test]
+fn a_chunk_on_its_way_to_the_pool_is_not_in_the_peak_twice() {
+    let rt = runtime(1);
+    rt.run(|t| {
+        t.iterate(0u32, |t, n| {
+            litter(t);
+            if n == 20 { t.done(()) } else { t.again(n + 1) }
+        })
+    });
+    // One step's litter, the tails of its chunks, and the tables.
+    assert!(rt.stats().procs[0].peak_mapped.get() < LITTER + LITTER / 2, "{}", rt.stats());
+}

@@ -33,10 +33,9 @@ impl Task<'_> {
     #[track_caller]
     pub(crate) fn write<T: Trace>(&self, holder: Object, index: usize, slot: Slot<T>, value: T) {
         let processor = self.processor();
-        let local = processor.windows.local.get();
+        let (local, frame) = (&processor.windows.local, self.frame());
         let unobserved = if T::HAS_POINTERS {
-            local.open.contains(holder.address()) && holder.address() >= self.frame().mark()
-                || !self.frame().is_latent() && local.has_chunk_of(holder)
+            local.contains_from(frame.mark(), holder)
         } else {
             processor.is_private(holder)
         };
@@ -96,8 +95,7 @@ fn find_pointer(value: &impl Trace, wanted: impl Fn(Object) -> bool) -> Option<O
 impl Processor {
     #[inline]
     fn is_private(&self, holder: Object) -> bool {
-        let private = self.windows.private.get();
-        private.open.contains(holder.address()) || private.has_chunk_of(holder)
+        self.windows.private.contains(holder)
     }
 
     #[inline]

@@ -150,9 +150,9 @@ fn index_in(heap: Key, key: Key) -> Option<usize> {
 
 /// The objects after some mark, in a form that the fast paths can test.
 #[derive(Clone, Copy)]
-pub(crate) struct Window {
+struct Window {
     /// Those in the open chunk.
-    pub open: Region,
+    open: Region,
     first_key: Key,
     keys: u64,
 }
@@ -182,28 +182,70 @@ impl Window {
         let open = if self.open.size() < other.open.size() { self.open } else { other.open };
         Self { open, ..if self.keys < other.keys { self } else { other } }
     }
+}
 
-    /// Whether the whole chunk of `object` is in the window.
+/// A window, with the part of it that was last hit. Looking up a chunk's key takes three times as
+/// long as testing a range.
+pub(crate) struct CachedWindow {
+    recent: Cell<Region>,
+    window: Cell<Window>,
+    chunk_size: usize,
+}
+
+impl CachedWindow {
+    fn new(chunk_size: usize) -> Self {
+        Self { recent: Cell::new(Region::EMPTY), window: Cell::new(Window::EMPTY), chunk_size }
+    }
+
+    fn set(&self, window: Window) {
+        self.window.set(window);
+        self.recent.set(window.open);
+    }
+
+    /// Whether `object` is in the window and in the scope with this mark. A latent scope has only the
+    /// open chunk from its mark on; any other has the mark zero, and all of the window.
     #[inline]
-    pub fn has_chunk_of(&self, object: Object) -> bool {
-        key_of(object).wrapping_sub(self.first_key) < self.keys
+    pub fn contains_from(&self, mark: usize, object: Object) -> bool {
+        match mark {
+            0 => self.contains(object),
+            _ => object.address() >= mark && self.window.get().open.contains(object.address()),
+        }
+    }
+
+    #[inline]
+    pub fn contains(&self, object: Object) -> bool {
+        if self.recent.get().contains(object.address()) {
+            return true;
+        }
+        std::hint::cold_path();
+        let window = self.window.get();
+        if window.open.contains(object.address()) {
+            self.recent.set(window.open);
+        } else if key_of(object).wrapping_sub(window.first_key) < window.keys {
+            // SAFETY: the chunk is this heap's, so its first unit has this size and alignment.
+            let start = unsafe { object.start().sub(object.address() & (self.chunk_size - 1)) };
+            self.recent.set(Region::new(start, self.chunk_size));
+        } else {
+            return false;
+        }
+        true
     }
 }
 
 /// What the barriers need to know about the processor's current heap.
 pub(crate) struct Windows {
     /// Private holders.
-    pub private: Cell<Window>,
+    pub private: CachedWindow,
     /// Private holders in the innermost range that has a level. A write to one needs no barrier.
-    pub local: Cell<Window>,
+    pub local: CachedWindow,
     pub run: Cell<Run>,
 }
 
 impl Windows {
-    pub fn new() -> Self {
+    pub fn new(chunk_size: usize) -> Self {
         Self {
-            private: Cell::new(Window::EMPTY),
-            local: Cell::new(Window::EMPTY),
+            private: CachedWindow::new(chunk_size),
+            local: CachedWindow::new(chunk_size),
             run: Cell::default(),
         }
     }
