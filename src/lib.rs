@@ -1,12 +1,16 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "interval-log")]
+pub use tallyheap_accounting::IntervalLog;
 pub use tallyheap_accounting::{Bucket, Bytes, Histogram, Histograms, Stats, Usage};
 pub use tallyheap_derive::Trace;
 pub use tallyheap_heap::{
-    Array, At, BuildError, Builder, Gc, Kept, Kind, Leaf, Mismatch, Owned, Persistent, Plain, Ref,
-    Relocator, Runtime, Slice, Str, Task, Trace, Visitor, object_size, slice_size,
+    AllocError, Array, At, BuildError, Builder, Gc, Kept, Kind, Leaf, Mismatch, Owned, Persistent,
+    Plain, Ref, Refusal, Relocator, Runtime, Slice, Str, Task, Trace, Visitor, object_size,
+    slice_size,
 };
+pub use tallyheap_sched::policy;
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

@@ -11,7 +11,7 @@ use crate::sync::{Mutex, lock};
 /// A distribution of values. Counts and sums are exact; quantiles have three significant digits.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Histogram {
-    hdr: hdrhistogram::Histogram<u64>,
+    pub(crate) hdr: hdrhistogram::Histogram<u64>,
     /// The count and the sum of the values with each bit length.
     octaves: Vec<(u64, u64)>,
 }

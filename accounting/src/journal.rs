@@ -19,6 +19,8 @@ pub struct Occupancy {
     pub held: Bytes,
     /// Room above the frontier.
     pub open: Bytes,
+    /// The part of `held` that has survived a collection.
+    pub live: Bytes,
     /// Alignment gaps and the tails of closed chunks.
     pub waste: Bytes,
     /// Dead space beside objects that could not move.
@@ -30,8 +32,11 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    fn levels(&self) -> [i64; 5] {
-        [self.held + self.open, self.waste, self.stranded, self.metadata, self.outside].map(signed)
+    fn levels(&self) -> [i64; 7] {
+        let usable = self.held + self.open;
+        let size = usable + self.waste + self.stranded;
+        [usable, self.waste, self.stranded, self.outside, self.live, size, self.metadata]
+            .map(signed)
     }
 }
 
@@ -39,8 +44,9 @@ fn signed(bytes: Bytes) -> i64 {
     bytes.get().cast_signed()
 }
 
-fn heap_gauges(gauges: &Gauges) -> [&Gauge; 5] {
-    [&gauges.usable, &gauges.waste, &gauges.stranded, &gauges.metadata, &gauges.outside]
+fn heap_gauges(gauges: &Gauges) -> [&Gauge; 7] {
+    let Gauges { usable, waste, stranded, outside, live, heap_size, metadata, .. } = gauges;
+    [usable, waste, stranded, outside, live, heap_size, metadata]
 }
 
 /// One finished collection.
@@ -82,7 +88,7 @@ impl Journal {
         for (gauge, change) in heap_gauges(total).into_iter().zip(change) {
             gauge.shift(change);
         }
-        let [.., metadata, _outside] = change;
+        let [.., metadata] = change;
         total.mapped.shift(metadata);
         self.post();
     }
@@ -101,13 +107,13 @@ impl Journal {
         self.post();
     }
 
-    fn shift_own(&self, change: [i64; 5]) {
+    fn shift_own(&self, change: [i64; 7]) {
         let own = &self.account.gauges;
         for (gauge, change) in heap_gauges(own).into_iter().zip(change) {
             gauge.shift_own(change);
         }
-        let [mapped @ .., _outside] = change;
-        own.mapped.shift_own(mapped.iter().sum());
+        let [.., size, metadata] = change;
+        own.mapped.shift_own(size + metadata);
     }
 
     /// The outside bytes of all heaps of all processors.
@@ -148,6 +154,8 @@ impl Journal {
     pub fn collected(&self, collection: Collection) {
         let nanos = u64::try_from(collection.pause.as_nanos()).unwrap_or(u64::MAX);
         self.account.collections.add(1);
+        self.account.condemned.add(collection.condemned.get());
+        self.account.survived.add(collection.survived.get());
         self.account.peak_unmovable.raise(collection.pinned.get());
         self.account.collection_nanos.add(nanos);
         self.account.recorder.collection(nanos, collection.condemned, collection.survived);

@@ -87,26 +87,23 @@ impl Ledger {
         let flows = self.read_flows();
         let procs: Vec<_> =
             self.accounts.iter().zip(flows).map(|(a, f)| proc_usage(a, f)).collect();
-        let sum = |field: fn(&Usage) -> Bytes| procs.iter().map(field).sum::<Bytes>();
-        let (allocated, reclaimed) = (sum(|p| p.allocated), sum(|p| p.reclaimed));
-        let held = allocated - reclaimed;
+        let counters = Usage::sum_of_counters(&procs);
         let seen = self.accounts.iter().map(|account| account.peak_total.get()).max();
-        let levels = levels(&self.shared.gauges, held, seen.unwrap_or(0));
-        let total = Usage {
-            allocated,
-            reclaimed,
-            copied: sum(|p| p.copied),
-            chunk_estimate: sum(|p| p.chunk_estimate),
-            pooled: levels.pooled + sum(|p| p.pooled),
-            collections: procs.iter().map(|p| p.collections).sum(),
-            collection_time: procs.iter().map(|p| p.collection_time).sum(),
-            steals: procs.iter().map(|p| p.steals).sum(),
-            entanglements: procs.iter().map(|p| p.entanglements).sum(),
-            pinned: sum(|p| p.pinned),
-            peak_unmovable: procs.iter().map(|p| p.peak_unmovable).max().unwrap_or_default(),
-            ..levels
-        };
+        let mut total = with_levels(
+            counters,
+            &self.shared.gauges,
+            counters.allocated - counters.reclaimed,
+            seen.unwrap_or(0),
+        );
+        total.pooled += procs.iter().map(|proc| proc.pooled).sum();
+        total.peak_unmovable =
+            procs.iter().map(|proc| proc.peak_unmovable).max().unwrap_or_default();
         Stats { total, procs }
+    }
+
+    /// The total of [`Usage::metadata`], in one load.
+    pub fn metadata(&self) -> Bytes {
+        Bytes::new(self.shared.gauges.metadata.level())
     }
 
     /// Reads every debit before any credit, so that `held` cannot come out negative. What is
@@ -174,8 +171,10 @@ struct Flow {
 fn proc_usage(account: &Account, flow: Flow) -> Usage {
     // A runtime may free another processor's objects without adopting them first.
     let held = (flow.allocated + flow.adopted).saturating_sub(flow.reclaimed + flow.handed_over);
-    Usage {
+    let counters = Usage {
         allocated: Bytes::new(flow.allocated),
+        condemned: Bytes::new(account.condemned.get()),
+        survived: Bytes::new(account.survived.get()),
         reclaimed: Bytes::new(flow.reclaimed),
         copied: Bytes::new(account.advanced[Copies::INDEX].get()),
         chunk_estimate: Bytes::new(account.chunk_estimate.get()),
@@ -185,11 +184,12 @@ fn proc_usage(account: &Account, flow: Flow) -> Usage {
         entanglements: account.entanglements.get(),
         pinned: Bytes::new(account.pinned.get()),
         peak_unmovable: Bytes::new(account.peak_unmovable.get()),
-        ..levels(&account.gauges, Bytes::new(held), account.peak_held.get())
-    }
+        ..Usage::default()
+    };
+    with_levels(counters, &account.gauges, Bytes::new(held), account.peak_held.get())
 }
 
-fn levels(gauges: &Gauges, held: Bytes, peak_held: u64) -> Usage {
+fn with_levels(counters: Usage, gauges: &Gauges, held: Bytes, peak_held: u64) -> Usage {
     Usage {
         held,
         // The gauge trails the counters while a processor is on a slow path.
@@ -205,6 +205,10 @@ fn levels(gauges: &Gauges, held: Bytes, peak_held: u64) -> Usage {
         peak_waste: Bytes::new(gauges.waste.peak()),
         peak_metadata: Bytes::new(gauges.metadata.peak()),
         peak_mapped: Bytes::new(gauges.mapped.peak()),
-        ..Usage::default()
+        live: Bytes::new(gauges.live.level()),
+        peak_live: Bytes::new(gauges.live.peak()),
+        heap_size: Bytes::new(gauges.heap_size.level()),
+        peak_heap_size: Bytes::new(gauges.heap_size.peak()),
+        ..counters
     }
 }

@@ -19,6 +19,8 @@ mod account;
 mod bytes;
 mod counter;
 mod histogram;
+#[cfg(feature = "interval-log")]
+mod interval_log;
 mod journal;
 mod ledger;
 pub mod purpose;
@@ -29,6 +31,8 @@ pub mod sync;
 pub use bytes::Bytes;
 pub use counter::Counter;
 pub use histogram::{Bucket, Histogram, Histograms};
+#[cfg(feature = "interval-log")]
+pub use interval_log::IntervalLog;
 pub use journal::{Collection, Journal, Occupancy};
 pub use ledger::{Ledger, Writer};
 pub use stats::{Stats, Usage};

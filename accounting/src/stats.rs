@@ -1,4 +1,4 @@
-//! A reading of the books, and its table.
+//! A reading of the books, as a value, a table and JSON.
 
 use std::fmt;
 use std::ops::Deref;
@@ -6,71 +6,210 @@ use std::time::Duration;
 
 use crate::Bytes;
 
-/// The figures of one processor, or of all together.
-///
-/// While no processor is on a slow path, these hold to the byte:
-///
-/// ```text
-/// held   = allocated - reclaimed                                    (in total)
-/// mapped = held + waste + stranded + open + metadata + pooled
-/// ```
-///
-/// A processor's levels describe the heaps that it works on now, and they follow a heap to the
-/// processor that joins it. The totals also cover memory that belongs to no processor.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Bytes of the objects that the program has made.
-    pub allocated: Bytes,
-    /// Bytes that collections have copied. They are no part of `allocated`.
-    pub copied: Bytes,
-    /// Bytes of the objects that have been freed.
-    pub reclaimed: Bytes,
-    /// What a runtime that counts whole chunks would report as allocated: the size of every chunk
-    /// taken, for objects or for copies.
-    pub chunk_estimate: Bytes,
-    /// Bytes of the objects that have not been freed, dead or alive.
-    pub held: Bytes,
-    /// Alignment gaps and the unused tails of closed chunks.
-    pub waste: Bytes,
-    /// Dead space in chunks that were kept for objects that could not move.
-    pub stranded: Bytes,
-    /// Room above the frontiers.
-    pub open: Bytes,
-    /// The runtime's own tables.
-    pub metadata: Bytes,
-    /// Free memory that is kept for reuse.
-    pub pooled: Bytes,
-    /// Memory taken from the system and not given back. Thread stacks are not included.
-    pub mapped: Bytes,
-    /// What the held objects with destructors have declared that they own outside the heap.
-    pub outside: Bytes,
-    /// The highest `held`. It is exact for each processor. In the total it may be off by one chunk
-    /// for each other processor that was busy at the time.
-    pub peak_held: Bytes,
-    /// The highest `waste`.
-    pub peak_waste: Bytes,
-    /// The highest `metadata`.
-    pub peak_metadata: Bytes,
-    /// The highest `mapped`.
-    pub peak_mapped: Bytes,
-    /// The highest `outside`.
-    pub peak_outside: Bytes,
-    /// Collections run. Freeing a scope that nothing points into is not one.
-    pub collections: u64,
-    /// Time spent in them.
-    pub collection_time: Duration,
-    /// Branches taken from other processors.
-    pub steals: u64,
-    /// Reads that pinned an object of a parallel task. Reading it again does not count.
-    pub entanglements: u64,
-    /// Bytes of the objects that those reads pinned, not counting what they point to.
-    pub pinned: Bytes,
-    /// The most bytes that one collection left in place for pins, with all that they point to.
-    pub peak_unmovable: Bytes,
+/// The type of one field of a [`Usage`].
+trait Figure: Copy {
+    /// What the field's name ends with in JSON.
+    const SUFFIX: &str = "";
+    fn number(self) -> u64;
+    fn text(self) -> String;
+    fn checked_minus(self, earlier: Self) -> Option<Self>;
 }
 
-/// A reading of every counter. It dereferences to its [`total`](Self::total).
+impl Figure for u64 {
+    fn number(self) -> u64 {
+        self
+    }
+
+    fn text(self) -> String {
+        self.to_string()
+    }
+
+    fn checked_minus(self, earlier: Self) -> Option<Self> {
+        self.checked_sub(earlier)
+    }
+}
+
+impl Figure for Bytes {
+    fn number(self) -> u64 {
+        self.get()
+    }
+
+    fn text(self) -> String {
+        self.to_string()
+    }
+
+    fn checked_minus(self, earlier: Self) -> Option<Self> {
+        self.get().checked_sub(earlier.get()).map(Self::new)
+    }
+}
+
+impl Figure for Duration {
+    const SUFFIX: &str = "_ns";
+
+    fn number(self) -> u64 {
+        u64::try_from(self.as_nanos()).unwrap_or(u64::MAX)
+    }
+
+    fn text(self) -> String {
+        format!("{self:.1?}")
+    }
+
+    fn checked_minus(self, earlier: Self) -> Option<Self> {
+        self.checked_sub(earlier)
+    }
+}
+
+/// One field of a [`Usage`], for the code that treats them all alike.
+struct Field {
+    name: &'static str,
+    suffix: &'static str,
+    number: fn(&Usage) -> u64,
+    text: fn(&Usage) -> String,
+}
+
+macro_rules! usage {
+    (
+        counters { $($(#[$counter_doc:meta])* $counter:ident: $counter_type:ty,)* }
+        levels { $($(#[$level_doc:meta])* $level:ident,)* }
+    ) => {
+        /// The figures of one processor, or of all together.
+        ///
+        /// The fields up to `pinned` are counters, which only grow. The rest are levels and their
+        /// peaks. While no processor is on a slow path, these hold to the byte:
+        ///
+        /// ```text
+        /// held      = allocated - reclaimed                  (in total)
+        /// heap_size = held + waste + stranded + open
+        /// mapped    = heap_size + metadata + pooled
+        /// ```
+        ///
+        /// A processor's levels describe the heaps that it works on now, and they follow a heap to
+        /// the processor that joins it. The totals also cover what belongs to no processor.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Usage {
+            $($(#[$counter_doc])* pub $counter: $counter_type,)*
+            $($(#[$level_doc])* pub $level: Bytes,)*
+        }
+
+        impl Usage {
+            /// What happened between `earlier` and this reading: the counters are differences, and
+            /// the levels and peaks are this reading's.
+            ///
+            /// # Panics
+            /// If `earlier` is in fact later.
+            #[track_caller]
+            pub fn since(&self, earlier: &Self) -> Self {
+                let problem = "the earlier reading has higher counters";
+                Self { $($counter: self.$counter.checked_minus(earlier.$counter).expect(problem),)* ..*self }
+            }
+
+            /// The sums of the counters of `parts`, with no levels.
+            pub(crate) fn sum_of_counters(parts: &[Self]) -> Self {
+                Self { $($counter: parts.iter().map(|part| part.$counter).sum(),)* ..Self::default() }
+            }
+        }
+
+        const FIELDS: &[Field] = &[$(usage!(@field $counter: $counter_type),)* $(usage!(@field $level: Bytes),)*];
+    };
+    (@field $name:ident: $type:ty) => {
+        Field {
+            name: stringify!($name),
+            suffix: <$type>::SUFFIX,
+            number: |usage| usage.$name.number(),
+            text: |usage| usage.$name.text(),
+        }
+    };
+}
+
+usage! {
+    counters {
+        /// Bytes of the objects that the program has made.
+        allocated: Bytes,
+        /// What a runtime that counts whole chunks would report as allocated: the size of every
+        /// chunk taken, for objects or for copies.
+        chunk_estimate: Bytes,
+        /// Bytes of the objects that have been freed, by collections or with their whole scope.
+        reclaimed: Bytes,
+        /// Collections run. Freeing a scope that nothing points into is not one.
+        collections: u64,
+        /// Time spent in them.
+        collection_time: Duration,
+        /// The held bytes that were in their ranges.
+        condemned: Bytes,
+        /// Those of them that were alive.
+        survived: Bytes,
+        /// Bytes that collections have copied. They are no part of `allocated`.
+        copied: Bytes,
+        /// Branches taken from other processors.
+        steals: u64,
+        /// Reads that pinned an object of a parallel task. Reading it again does not count.
+        entanglements: u64,
+        /// Bytes of the objects that those reads pinned, not counting what they point to.
+        pinned: Bytes,
+    }
+    levels {
+        /// The most bytes that one collection left in place for pins, with all that they point to.
+        peak_unmovable,
+        /// Bytes of the objects that have not been freed, dead or alive.
+        held,
+        /// The highest `held`. It is exact for each processor. In the total it may be off by one
+        /// chunk for each other processor that was busy at the time.
+        peak_held,
+        /// The part of `held` that was alive when a collection last examined it. Right after a
+        /// collection of the whole heap it is the live data.
+        live,
+        /// The highest `live`.
+        peak_live,
+        /// Alignment gaps and the unused tails of closed chunks.
+        waste,
+        /// The highest `waste`.
+        peak_waste,
+        /// Dead space in chunks that were kept for objects that could not move.
+        stranded,
+        /// Room above the frontiers.
+        open,
+        /// The size of all chunks in use.
+        heap_size,
+        /// The highest `heap_size`, with the copies of a collection in progress.
+        peak_heap_size,
+        /// The runtime's own tables.
+        metadata,
+        /// The highest `metadata`.
+        peak_metadata,
+        /// Free memory that is kept for reuse.
+        pooled,
+        /// Memory taken from the system and not given back. Thread stacks are not included.
+        mapped,
+        /// The highest `mapped`.
+        peak_mapped,
+        /// What the held objects with destructors have declared that they own outside the heap.
+        outside,
+        /// The highest `outside`.
+        peak_outside,
+    }
+}
+
+impl Usage {
+    /// The share of `heap_size`, from 0 to 1, that is waste or stranded and so can hold no object.
+    pub fn fragmentation(&self) -> f64 {
+        let lost = self.waste + self.stranded;
+        lost.get() as f64 / self.heap_size.max(lost).get().max(1) as f64
+    }
+
+    /// The names and values in JSON.
+    fn entries(&self) -> impl ExactSizeIterator<Item = (String, u64)> {
+        FIELDS.iter().map(|field| (format!("{}{}", field.name, field.suffix), (field.number)(self)))
+    }
+
+    fn to_json(self) -> String {
+        let entries: Vec<_> =
+            self.entries().map(|(name, value)| format!("\"{name}\":{value}")).collect();
+        format!("{{{}}}", entries.join(","))
+    }
+}
+
+/// A reading of every counter. It dereferences to its [`total`](Self::total), and prints as a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -80,6 +219,26 @@ pub struct Stats {
     pub procs: Vec<Usage>,
 }
 
+impl Stats {
+    /// [`Usage::since`] for the total and for each processor.
+    ///
+    /// # Panics
+    /// If `earlier` is in fact later, or has another number of processors.
+    #[track_caller]
+    pub fn since(&self, earlier: &Self) -> Self {
+        assert_eq!(self.procs.len(), earlier.procs.len(), "the readings are of different runtimes");
+        let procs = self.procs.iter().zip(&earlier.procs).map(|(now, then)| now.since(then));
+        Self { total: self.total.since(&earlier.total), procs: procs.collect() }
+    }
+
+    /// One line of JSON, `{"total":{...},"procs":[{...}]}`, whose values are all integers. The
+    /// `serde` feature serialises the same structure.
+    pub fn to_json(&self) -> String {
+        let procs: Vec<_> = self.procs.iter().map(|usage| usage.to_json()).collect();
+        format!("{{\"total\":{},\"procs\":[{}]}}", self.total.to_json(), procs.join(","))
+    }
+}
+
 impl Deref for Stats {
     type Target = Usage;
     fn deref(&self) -> &Usage {
@@ -87,47 +246,50 @@ impl Deref for Stats {
     }
 }
 
-type Row = (&'static str, fn(&Usage) -> String);
-
-const ROWS: &[Row] = &[
-    ("allocated", |u| u.allocated.to_string()),
-    ("copied", |u| u.copied.to_string()),
-    ("reclaimed", |u| u.reclaimed.to_string()),
-    ("held", |u| u.held.to_string()),
-    ("  peak", |u| u.peak_held.to_string()),
-    ("waste", |u| u.waste.to_string()),
-    ("  peak", |u| u.peak_waste.to_string()),
-    ("stranded", |u| u.stranded.to_string()),
-    ("open", |u| u.open.to_string()),
-    ("metadata", |u| u.metadata.to_string()),
-    ("  peak", |u| u.peak_metadata.to_string()),
-    ("pooled", |u| u.pooled.to_string()),
-    ("mapped", |u| u.mapped.to_string()),
-    ("  peak", |u| u.peak_mapped.to_string()),
-    ("outside", |u| u.outside.to_string()),
-    ("  peak", |u| u.peak_outside.to_string()),
-    ("collections", |u| u.collections.to_string()),
-    ("  time", |u| format!("{:.1?}", u.collection_time)),
-    ("steals", |u| u.steals.to_string()),
-    ("entanglements", |u| u.entanglements.to_string()),
-    ("pinned", |u| u.pinned.to_string()),
-    ("peak unmovable", |u| u.peak_unmovable.to_string()),
-];
-
-/// A table with a column for the total and one for each processor, four columns at a time.
+/// A column for the total and one for each processor, four columns at a time.
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let procs = self.procs.iter().enumerate().map(|(i, usage)| (format!("proc {i}"), usage));
         let columns: Vec<_> =
             std::iter::once(("total".to_owned(), &self.total)).chain(procs).collect();
         for (index, columns) in columns.chunks(4).enumerate() {
-            write!(f, "{}{:14}", if index == 0 { "" } else { "\n\n" }, "")?;
+            write!(f, "{}{:15}", if index == 0 { "" } else { "\n\n" }, "")?;
             columns.iter().try_for_each(|(title, _)| write!(f, " {title:>16}"))?;
-            for (label, cell) in ROWS {
-                write!(f, "\n{label:14}")?;
-                columns.iter().try_for_each(|(_, usage)| write!(f, " {:>16}", cell(usage)))?;
+            for field in FIELDS {
+                write!(f, "\n{:15}", field.name)?;
+                columns
+                    .iter()
+                    .try_for_each(|(_, usage)| write!(f, " {:>16}", (field.text)(usage)))?;
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(feature = "serde")]
+mod serialize {
+    use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+    use super::{Stats, Usage};
+
+    impl Serialize for Usage {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.entries())
+        }
+    }
+
+    impl Serialize for Stats {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            let mut stats = serializer.serialize_struct("Stats", 2)?;
+            stats.serialize_field("total", &self.total)?;
+            stats.serialize_field("procs", &self.procs)?;
+            stats.end()
+        }
+    }
+
+    impl Serialize for crate::Bytes {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.serialize_u64(self.get())
+        }
     }
 }

@@ -12,6 +12,8 @@ mod segment;
 mod store;
 
 pub use cursor::{FrontierCursor, Region};
+#[doc(hidden)]
+pub use os::at_exit;
 pub use pool::Pool;
 pub use segment::{Chunk, MAX_ALIGN, tag_of};
 pub use store::{CHUNK_SIZES, Exhausted, Store};

@@ -75,6 +75,12 @@ unsafe fn unmap(start: NonNull<u8>, len: usize) {
     }
 }
 
+/// Has `hook` called when the process exits normally, if the system has room for another.
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the hook is a safe function.
+    unsafe { libc::atexit(hook) };
+}
+
 /// Tells AddressSanitizer whether a range may be touched, so that it guards free chunks.
 #[cfg(tallyheap_asan)]
 pub(crate) fn set_accessible(start: NonNull<u8>, len: usize, accessible: bool) {

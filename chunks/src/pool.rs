@@ -17,13 +17,14 @@ const TAKES_PER_LOOK: u32 = 1024;
 pub struct Pool<T> {
     store: Arc<Store<T>>,
     free: Vec<Chunk>,
+    capacity: usize,
     takes: u32,
 }
 
 impl<T: Default> Pool<T> {
     /// An empty pool.
     pub fn new(store: Arc<Store<T>>) -> Self {
-        Self { store, free: Vec::new(), takes: 0 }
+        Self { capacity: CAPACITY.min(store.fair_share()), store, free: Vec::new(), takes: 0 }
     }
 
     /// Takes a chunk of the store's chunk size: the one given back last, if there is one.
@@ -31,7 +32,7 @@ impl<T: Default> Pool<T> {
         let chunk = match self.free.pop() {
             Some(chunk) => chunk,
             None => {
-                let extra = (BATCH / self.store.chunk_size()).saturating_sub(1);
+                let extra = (BATCH.min(self.capacity) / self.store.chunk_size()).saturating_sub(1);
                 let first = self.store.take_batch(extra, &mut self.free)?;
                 self.free.reverse();
                 first
@@ -59,7 +60,10 @@ impl<T: Default> Pool<T> {
         if size <= unit && align <= unit {
             return Ok((self.take()?, gap));
         }
-        let chunk = self.store.take(size, align)?;
+        let chunk = self.store.take(size, align).or_else(|_| {
+            self.flush();
+            self.store.take(size, align)
+        })?;
         Ok((self.hand_out(chunk), gap))
     }
 
@@ -87,8 +91,8 @@ impl<T> Pool<T> {
             return self.store.put([chunk]);
         }
         self.free.push(chunk);
-        if self.pooled() > Bytes::of(CAPACITY) {
-            self.store.put(self.free.drain(..self.free.len() / 2));
+        if self.pooled() > Bytes::of(self.capacity) {
+            self.store.put(self.free.drain(..self.free.len().div_ceil(2)));
         }
     }
 
@@ -102,6 +106,11 @@ impl<T> Pool<T> {
     /// The bytes of the free chunks.
     pub fn pooled(&self) -> Bytes {
         Bytes::of(self.free.len() * self.store.chunk_size())
+    }
+
+    /// What counts against the store's limit, and is not this pool's to hand out.
+    pub fn used(&self) -> Bytes {
+        Bytes::new(self.store.used().get().saturating_sub(self.pooled().get()))
     }
 
     /// The store behind this pool.

@@ -1,12 +1,12 @@
 //! The memory that all processors share: first fit over segments, and the return of idle blocks.
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
-use tallyheap_accounting::Ledger;
 use tallyheap_accounting::sync::{Mutex, emit, lock};
+use tallyheap_accounting::{Bytes, Ledger};
 
 use crate::segment::{BLOCK, Request, Segment};
 use crate::{Chunk, MAX_ALIGN};
@@ -23,6 +23,8 @@ const IDLE_PERIOD: Duration = Duration::from_millis(500);
 pub enum Exhausted {
     /// The operating system refused the memory.
     System,
+    /// It would not fit under this limit of the store.
+    Limit(Bytes),
 }
 
 /// The source of chunks for every [`Pool`](crate::Pool) of a runtime, and their overflow.
@@ -33,6 +35,10 @@ pub struct Store<T> {
     /// Unique in the process, unlike the addresses of its chunks.
     pub(crate) id: u64,
     chunk_size: usize,
+    limit: Option<Bytes>,
+    /// The bytes of the chunks that are out, less those of the segments' tables; it
+    /// changes under the lock. The ledger's metadata, which includes those tables, completes it.
+    out_less_tables: AtomicI64,
     ledger: Ledger,
     state: Mutex<State<T>>,
 }
@@ -59,7 +65,20 @@ impl<T: Default> Store<T> {
         let state =
             State { segments: Vec::new(), free: 0, unwanted: 0, period_start: Instant::now() };
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Relaxed), chunk_size, ledger, state: Mutex::new(state) }
+        Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            chunk_size,
+            limit: None,
+            out_less_tables: AtomicI64::new(0),
+            ledger,
+            state: Mutex::new(state),
+        }
+    }
+
+    /// Refuses chunks once [`used`](Self::used) would pass `limit`, and keeps what is mapped for
+    /// chunks within two blocks of it.
+    pub fn with_limit(self, limit: Option<Bytes>) -> Self {
+        Self { limit, ..self }
     }
 
     /// Takes a chunk of at least `size` bytes. If `align` is more than the chunk size, the chunk's
@@ -87,7 +106,10 @@ impl<T: Default> Store<T> {
         let mut state = lock(&self.state);
         for _ in 0..extra {
             match state.find(request) {
-                Some((index, offsets)) if state.segments[index].shortfall(&offsets) == 0 => {
+                Some((index, offsets))
+                    if state.segments[index].shortfall(&offsets) == 0
+                        && self.check_limit(request.size).is_ok() =>
+                {
                     into.push(state.segments[index].take(offsets, self.id));
                     self.book(&mut state, 0, -request.size.cast_signed(), 0);
                 }
@@ -102,6 +124,7 @@ impl<T: Default> Store<T> {
         state: &mut State<T>,
         request: Request,
     ) -> Result<(Chunk, usize), Exhausted> {
+        self.check_limit(request.size)?;
         let mut mapped = 0;
         let (index, offsets) = match state.find(request) {
             Some(found) => found,
@@ -116,6 +139,19 @@ impl<T: Default> Store<T> {
                 (state.segments.len() - 1, offsets)
             }
         };
+        if let Some(limit) = self.limit {
+            // Free blocks in the wrong places make way for those that the chunk needs.
+            let excess = |state: &State<T>| {
+                let wanted =
+                    self.used() + Bytes::of(state.free + state.segments[index].shortfall(&offsets));
+                wanted.get().saturating_sub(limit.get().saturating_add(2 * BLOCK as u64)) as usize
+            };
+            while excess(state) > 0 {
+                if self.give_back(state, excess(state)) == 0 {
+                    return Err(Exhausted::Limit(limit));
+                }
+            }
+        }
         let added = state.segments[index].occupy(&offsets);
         self.book(state, added.cast_signed(), added.cast_signed() - request.size.cast_signed(), 0);
         Ok((state.segments[index].take(offsets, self.id), mapped + added))
@@ -128,9 +164,37 @@ impl<T> Store<T> {
         self.chunk_size
     }
 
+    /// The limit, if there is one.
+    pub fn limit(&self) -> Option<Bytes> {
+        self.limit
+    }
+
+    /// The chunks that are in heaps or pools, and the heaps' side tables.
+    pub fn used(&self) -> Bytes {
+        Bytes::new(
+            self.ledger.metadata().get().saturating_add_signed(self.out_less_tables.load(Relaxed)),
+        )
+    }
+
+    /// The most that one processor's pool should keep from the others.
+    pub(crate) fn fair_share(&self) -> usize {
+        self.limit
+            .map_or(usize::MAX, |limit| limit.get() as usize / 16 / self.ledger.procs().max(1))
+    }
+
+    fn check_limit(&self, size: usize) -> Result<(), Exhausted> {
+        match self.limit {
+            Some(limit) if self.used().get().saturating_add(size as u64) > limit.get() => {
+                Err(Exhausted::Limit(limit))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn book(&self, state: &mut State<T>, mapped: isize, free: isize, metadata: usize) {
         state.free = state.free.checked_add_signed(free).expect("more was taken than was free");
         state.unwanted = state.unwanted.min(state.free);
+        self.out_less_tables.fetch_add((mapped - free) as i64 - 2 * metadata as i64, Relaxed);
         self.ledger.store_changed(mapped as i64, free as i64, metadata as i64);
     }
 

@@ -1,35 +1,67 @@
 //! A runtime's settings.
 
+use std::sync::Arc;
 use std::{error, fmt, io, thread};
 
+use tallyheap_accounting::Bytes;
 use tallyheap_chunks::CHUNK_SIZES;
+use tallyheap_sched::policy::{Balanced, Policy};
 
-use crate::Runtime;
+use crate::summary::Format;
+use crate::{Runtime, environment};
 
 const MAX_PROCS: usize = 4096;
 const MIN_STACK_SIZE: usize = 64 << 10;
 
-/// What each processor needs to know.
-#[derive(Clone, Debug)]
+/// Settings that have been checked.
+#[derive(Clone)]
 pub(crate) struct Settings {
+    pub procs: usize,
+    pub stack_size: usize,
     pub chunk_size: usize,
+    pub heap_limit: Option<Bytes>,
+    pub policy: Arc<dyn Policy>,
     pub size_histogram: bool,
     pub stress: bool,
 }
 
 /// The settings for a new [`Runtime`].
-#[derive(Clone, Debug)]
+///
+/// These environment variables override them, so that a program can be tuned once it is built:
+///
+/// | Variable | Value |
+/// |---|---|
+/// | `TALLYHEAP_PROCS` | as [`procs`](Self::procs) |
+/// | `TALLYHEAP_HEAP_LIMIT` | as [`heap_limit`](Self::heap_limit): `512M`, `512MiB`, `512 mb` and `0.5G` all mean 2^29 bytes |
+/// | `TALLYHEAP_SLACK` | as [`slack`](Self::slack) |
+/// | `TALLYHEAP_SUMMARY` | `text` or `json`: print the statistics to standard error when the runtime ends |
+#[derive(Clone)]
 #[must_use]
 pub struct Builder {
     procs: Option<usize>,
     stack_size: usize,
-    settings: Settings,
+    chunk_size: usize,
+    heap_limit: Option<u64>,
+    slack: f64,
+    policy: Option<Arc<dyn Policy>>,
+    size_histogram: bool,
+    stress: bool,
+    environment: bool,
 }
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        let settings = Settings { chunk_size: 64 << 10, size_histogram: false, stress: false };
-        Self { procs: None, stack_size: 64 << 20, settings }
+        Self {
+            procs: None,
+            stack_size: 64 << 20,
+            chunk_size: 64 << 10,
+            heap_limit: None,
+            slack: 1.0,
+            policy: None,
+            size_histogram: false,
+            stress: false,
+            environment: true,
+        }
     }
 
     /// The number of processors, each of which is a thread: 1 to 4096. The default is the
@@ -42,7 +74,7 @@ impl Builder {
     /// The bytes that a task takes at a time: a power of two from 4 KiB to 1 MiB, by default
     /// 64 KiB. It changes no object's counted size.
     pub fn chunk_size(mut self, bytes: usize) -> Self {
-        self.settings.chunk_size = bytes;
+        self.chunk_size = bytes;
         self
     }
 
@@ -53,38 +85,103 @@ impl Builder {
         self
     }
 
+    /// The most memory that all heaps and their side tables may take, with the collector's copies:
+    /// at least 1 MiB and 8 chunks. By default there is no limit.
+    ///
+    /// Collections come sooner as the limit nears. An allocation that does not fit makes
+    /// [`Runtime::try_run`] fail. Allow 2.5 times the live data plus 16 MiB.
+    pub fn heap_limit(mut self, bytes: u64) -> Self {
+        self.heap_limit = Some(bytes);
+        self
+    }
+
+    /// Trades memory for time in the default policy: 0.25 to 64, by default 1. Twice the slack means
+    /// about twice the garbage and half the collection time.
+    pub fn slack(mut self, slack: f64) -> Self {
+        self.slack = slack;
+        self
+    }
+
+    /// Replaces the default policy, and with it the effect of [`slack`](Self::slack).
+    pub fn policy(mut self, policy: impl Policy) -> Self {
+        self.policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Whether the environment variables apply, as they do by default.
+    pub fn environment(mut self, on: bool) -> Self {
+        self.environment = on;
+        self
+    }
+
     /// Whether to record the size of every object in the [histograms](Runtime::histograms). It is
     /// off by default, because it takes every allocation off the fast path.
     pub fn size_histogram(mut self, on: bool) -> Self {
-        self.settings.size_histogram = on;
+        self.size_histogram = on;
         self
     }
 
     /// A setting for tests: collect at every safepoint, overwrite freed memory, and check the books
     /// at every step. It is very slow, and changes no result and no count of allocated bytes.
     pub fn stress(mut self, on: bool) -> Self {
-        self.settings.stress = on;
+        self.stress = on;
         self
     }
 
     /// Starts the runtime's threads.
     ///
     /// # Errors
-    /// If a setting is out of range, or the system refuses a thread.
+    /// If a setting or an environment variable is out of range, or the system refuses a thread.
     pub fn build(self) -> Result<Runtime, BuildError> {
         let offered =
             || thread::available_parallelism().map_or(1, |procs| procs.get().min(MAX_PROCS));
-        let procs = self.procs.unwrap_or_else(offered);
-        let chunk_size = self.settings.chunk_size;
-        if !(1..=MAX_PROCS).contains(&procs) {
-            Err(BuildError::Procs(procs))
-        } else if !(chunk_size.is_power_of_two() && CHUNK_SIZES.contains(&chunk_size)) {
-            Err(BuildError::ChunkSize(chunk_size))
-        } else if self.stack_size < MIN_STACK_SIZE {
-            Err(BuildError::StackSize(self.stack_size))
-        } else {
-            Runtime::start(procs, self.stack_size, &self.settings).map_err(BuildError::Thread)
+        let Self { stack_size, chunk_size, size_histogram, stress, .. } = self;
+        if !(chunk_size.is_power_of_two() && CHUNK_SIZES.contains(&chunk_size)) {
+            return Err(BuildError::ChunkSize(chunk_size));
+        } else if stack_size < MIN_STACK_SIZE {
+            return Err(BuildError::StackSize(stack_size));
         }
+        let check_procs = |procs| {
+            (1..=MAX_PROCS).contains(&procs).then_some(procs).ok_or(BuildError::Procs(procs))
+        };
+        let check_slack = |slack| Balanced::with_slack(slack).ok_or(BuildError::Slack(slack));
+        let check_limit = |bytes| {
+            let (limit, least) = (Bytes::new(bytes), Bytes::of((8 * chunk_size).max(1 << 20)));
+            if limit >= least { Ok(limit) } else { Err(BuildError::HeapLimit { limit, least }) }
+        };
+        let mut procs = check_procs(self.procs.unwrap_or_else(offered))?;
+        let mut balanced = check_slack(self.slack)?;
+        let mut heap_limit = self.heap_limit.map(check_limit).transpose()?;
+        let mut summary = None;
+
+        if self.environment {
+            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, parse_size, read};
+            let reason = |error: BuildError| error.to_string();
+            let whole = |text: &str| text.parse().map_err(|_| "expected a whole number".to_owned());
+            let number = |text: &str| {
+                text.parse().map_err(|_| "expected a number such as 0.5 or 2".to_owned())
+            };
+            procs = read(PROCS, |text| check_procs(whole(text)?).map_err(reason))?.unwrap_or(procs);
+            balanced =
+                read(SLACK, |text| check_slack(number(text)?).map_err(reason))?.unwrap_or(balanced);
+            heap_limit = read(HEAP_LIMIT, |text| check_limit(parse_size(text)?).map_err(reason))?
+                .or(heap_limit);
+            summary = read(SUMMARY, Format::parse)?.flatten();
+        }
+
+        let policy = self.policy.unwrap_or_else(|| Arc::new(balanced));
+        let settings =
+            Settings { procs, stack_size, chunk_size, heap_limit, policy, size_histogram, stress };
+        Runtime::start(&settings, summary).map_err(BuildError::Thread)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("procs", &self.procs)
+            .field("heap_limit", &self.heap_limit)
+            .finish_non_exhaustive()
     }
 }
 
@@ -98,6 +195,24 @@ pub enum BuildError {
     ChunkSize(usize),
     /// This stack size is too small.
     StackSize(usize),
+    /// This slack is out of range.
+    Slack(f64),
+    /// The heap limit is too small.
+    HeapLimit {
+        /// What was asked for.
+        limit: Bytes,
+        /// The least that would do.
+        least: Bytes,
+    },
+    /// An environment variable has a bad value.
+    Environment {
+        /// Its name.
+        variable: &'static str,
+        /// Its value.
+        value: String,
+        /// What is wrong with that.
+        problem: String,
+    },
     /// The system refused a thread or its stack.
     Thread(io::Error),
 }
@@ -117,6 +232,16 @@ impl fmt::Display for BuildError {
             }
             Self::StackSize(size) => {
                 write!(f, "the stack size must be at least {MIN_STACK_SIZE} bytes, not {size}")
+            }
+            Self::Slack(slack) => {
+                let (least, most) = Balanced::SLACK.into_inner();
+                write!(f, "the slack must be {least} to {most}, not {slack}")
+            }
+            Self::HeapLimit { limit, least } => {
+                write!(f, "the heap limit must be at least {least:#}, not {limit}")
+            }
+            Self::Environment { variable, value, problem } => {
+                write!(f, "{variable}={value:?}: {problem}")
             }
             Self::Thread(cause) => write!(f, "cannot start a processor's thread: {cause}"),
         }

@@ -10,14 +10,16 @@
 //!
 //! The chunk that was open at the start is the range's *boundary*.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tallyheap_accounting::purpose::Purpose;
 use tallyheap_accounting::{Bytes, Occupancy};
 use tallyheap_chunks::{Chunk, Exhausted, FrontierCursor, Region, tag_of};
-use tallyheap_sched::policy::Extent;
+use tallyheap_sched::policy::{Extent, Past};
 
+use crate::budget::Budget;
 use crate::mutation::protocol::Gate;
 use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
@@ -71,10 +73,8 @@ pub(crate) struct Totals {
     pub outside: Bytes,
     /// The part of `held` that has survived a collection.
     pub survived: Bytes,
-    /// The part of the weight that those collections left.
-    pub settled: Bytes,
-    /// The bytes that they copied or scanned.
-    pub work: Bytes,
+    /// The chunks taken for the fresh objects.
+    pub chunks: Bytes,
 }
 
 impl Totals {
@@ -94,8 +94,7 @@ impl Totals {
             stranded: op(self.stranded, other.stranded),
             outside: op(self.outside, other.outside),
             survived: op(self.survived, other.survived),
-            settled: op(self.settled, other.settled),
-            work: op(self.work, other.work),
+            chunks: op(self.chunks, other.chunks),
         }
     }
 }
@@ -147,6 +146,11 @@ pub(crate) struct Level {
     pub sibling: Sibling,
     /// The generations, if the scope is a loop that has collected.
     pub cycle: Option<Box<Cycle>>,
+    /// The collection inside the range that left the most.
+    pub largest: Past,
+    /// Whether its next safepoint must collect.
+    pub forced: bool,
+    pub budget: Option<Arc<Budget>>,
 }
 
 impl Level {
@@ -181,6 +185,14 @@ pub(crate) struct Heap {
     pub resources: Vec<Resource>,
     /// What pins held when that was last warned of.
     pub warned_of: Bytes,
+    /// The bytes allocated on this heap and on those that it has absorbed.
+    pub allocated: Bytes,
+    /// The budget of the fork that started this heap.
+    pub inherited_budget: Option<Arc<Budget>>,
+    /// The last collection at the end of a scope, here or before that fork.
+    pub recent: Past,
+    /// The outermost scope's [`Level::largest`], once it has ended.
+    pub largest: Past,
 }
 
 // SAFETY: a heap owns its chunks. It changes threads only when its levels have no siblings, which
@@ -202,6 +214,10 @@ impl Heap {
             pins: Pins::default(),
             resources: Vec::new(),
             warned_of: Bytes::ZERO,
+            allocated: Bytes::ZERO,
+            inherited_budget: None,
+            recent: Past::default(),
+            largest: Past::default(),
         }
     }
 
@@ -230,12 +246,22 @@ impl Heap {
 
     pub fn extent(&self, start: &Start) -> Extent {
         let range = self.totals.combine(&start.totals, |now, then| now - then);
-        Extent {
-            fresh: range.held - range.survived,
-            survived: range.survived,
-            footprint: range.weight(),
-            growth: range.weight() - range.settled,
-            work: range.work,
+        let mut extent = Extent::default();
+        (extent.fresh, extent.survived) = (range.held - range.survived, range.survived);
+        (extent.footprint, extent.chunk_estimate) = (range.weight(), range.chunks);
+        extent
+    }
+
+    /// The budget of the innermost scope.
+    pub fn budget(&self) -> Option<&Arc<Budget>> {
+        self.levels.last().map_or(&self.inherited_budget, |level| &level.budget).as_ref()
+    }
+
+    /// Notes that the innermost range has gained what `collection` left.
+    pub fn note_survivors(&mut self, collection: Past) {
+        let largest = self.levels.last_mut().map_or(&mut self.largest, |level| &mut level.largest);
+        if collection.after > largest.after {
+            *largest = collection;
         }
     }
 
@@ -250,6 +276,7 @@ impl Heap {
         occupancy.waste = self.totals.waste;
         occupancy.stranded = self.totals.stranded;
         occupancy.outside = self.totals.outside;
+        occupancy.live = self.totals.survived;
         occupancy.open = Bytes::of(self.room.size());
         occupancy.metadata = Bytes::of(tables);
         occupancy
@@ -288,6 +315,7 @@ impl Heap {
     pub fn refill(&mut self, processor: &Processor) -> Result<(), Exhausted> {
         let chunk = processor.pool.borrow_mut().take()?;
         processor.journal.chunk_taken(Bytes::of(chunk.size()));
+        self.totals.chunks += Bytes::of(chunk.size());
         self.close();
         self.room = chunk.region();
         self.open =
@@ -331,6 +359,7 @@ impl Heap {
         let start = chunk.start().as_ptr();
         processor.journal.chunk_taken(Bytes::of(chunk.size()));
         processor.cursor.count_elsewhere(size);
+        self.totals.chunks += Bytes::of(chunk.size());
         self.totals.waste += Bytes::of(chunk.size() - size);
         self.push(Member { chunk, top: start.addr() + gap + size, large: true });
         // SAFETY: the chunk is new, and has room for the gap and the object.
@@ -380,6 +409,8 @@ impl Heap {
         self.remembered.append(other.remembered, &mut self.levels, &self.visibility);
         self.pins.append(other.pins);
         self.resources.extend(other.resources);
+        self.allocated += other.allocated;
+        self.note_survivors(other.largest);
         self.publish();
     }
 

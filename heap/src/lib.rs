@@ -3,8 +3,12 @@
 #[cfg(not(all(unix, target_pointer_width = "64")))]
 compile_error!("tallyheap needs a 64-bit Unix");
 
+mod budget;
 mod builder;
 mod collector;
+mod environment;
+mod error;
+mod events;
 mod heap;
 mod mutation;
 mod object;
@@ -13,11 +17,13 @@ mod processor;
 mod resources;
 mod runtime;
 mod safepoint;
+mod summary;
 mod task;
 mod types;
 
 pub use builder::{BuildError, Builder};
 pub use collector::Relocator;
+pub use error::{AllocError, Refusal};
 #[cfg(loom)]
 pub use mutation::protocol;
 pub use object::{object_size, slice_size};

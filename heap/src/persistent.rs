@@ -8,12 +8,13 @@ use std::{fmt, ptr, thread};
 
 use tallyheap_sched::policy::Safepoint;
 
+use crate::error::Unwinding;
 use crate::heap::Heap;
 use crate::mutation::{Run, Visibility};
 use crate::processor::Processor;
 use crate::task::Site;
 use crate::types::relabel;
-use crate::{Kept, Kind, Runtime, Task};
+use crate::{AllocError, Kept, Kind, Runtime, Task};
 
 /// A value, and the heap that it points into, kept from one call to the next.
 /// [`Runtime::persistent`] makes one.
@@ -78,7 +79,9 @@ impl Runtime {
             stored: Mutex::new(Some(stored)),
             user: AtomicUsize::new(0),
         };
-        this.step(Location::caller(), |task, _| (init(task), ()));
+        if let Err(error) = this.step(Location::caller(), |task, _| (init(task), ())) {
+            panic!("{error}");
+        }
         this
     }
 }
@@ -87,7 +90,7 @@ impl<K: Kind + Copy> Persistent<K> {
     /// Replaces the state by what `body` keeps.
     ///
     /// # Panics
-    /// If `body` does, or if this is called from inside another call on the same state.
+    /// If `body` does, if there is no memory, or if this is called from inside another call on the same state.
     #[track_caller]
     pub fn update(
         &self,
@@ -102,6 +105,21 @@ impl<K: Kind + Copy> Persistent<K> {
         &self,
         body: impl Send + for<'c> FnOnce(&'c Task<'static>, K::At<'c>) -> (Kept<'c, K>, R),
     ) -> R {
+        match self.try_update(body) {
+            Ok(reply) => reply,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Like [`update_with`](Self::update_with), for a call that may not fit in memory.
+    ///
+    /// # Errors
+    /// As [`Runtime::try_run`]. The state is then as after a panic, and its heap has been collected.
+    #[track_caller]
+    pub fn try_update<R: Send>(
+        &self,
+        body: impl Send + for<'c> FnOnce(&'c Task<'static>, K::At<'c>) -> (Kept<'c, K>, R),
+    ) -> Result<R, AllocError> {
         self.step(Location::caller(), |task, state| {
             // SAFETY: `step` lends the task the heap that the state points into.
             body(task, unsafe { relabel(state.expect("`init` has returned")) })
@@ -129,7 +147,7 @@ impl<K: Kind + Copy> Persistent<K> {
         &self,
         site: Site,
         body: impl Send + for<'c> FnOnce(&'c Task<'static>, Option<K>) -> (Kept<'c, K>, R),
-    ) -> R {
+    ) -> Result<R, AllocError> {
         let _turn = (!self.runtime.is_own_thread()).then(|| lock(&self.queue));
         let result = self.runtime.on_processor(|processor| -> thread::Result<R> {
             let me = ptr::from_ref(processor).addr();
@@ -152,13 +170,18 @@ impl<K: Kind + Copy> Persistent<K> {
                         *state = Some(unsafe { relabel(next.into_root()) });
                         reply
                     }))
+                    .inspect_err(|payload| {
+                        if payload.is::<Unwinding>() {
+                            task.collect_next()
+                        }
+                    })
                 })
             });
             self.user.store(0, Relaxed);
             *stored = Some(Stored { heap, state });
             result
         });
-        result.unwrap_or_else(|payload| panic::resume_unwind(payload))
+        Unwinding::catch(result, 0)
     }
 }
 

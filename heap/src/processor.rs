@@ -10,6 +10,7 @@ use tallyheap_accounting::purpose::{Copies, Program};
 use tallyheap_accounting::sync::Arc;
 use tallyheap_accounting::{Bytes, Journal, Occupancy, Writer};
 use tallyheap_chunks::{FrontierCursor, Pool, Region, Store};
+use tallyheap_sched::policy::Past;
 use tallyheap_sched::pool::{Signal, Worker};
 
 use crate::AbortOnPanic;
@@ -30,6 +31,10 @@ pub(crate) struct Processor {
     pub signal: Arc<CachePadded<Signal>>,
     /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
     pub events: Cell<u64>,
+    /// The count up to which allocations have been charged to a heap and its budget.
+    charged: Cell<Bytes>,
+    /// The count at which the budget has to be looked at again.
+    pub stop: Cell<Bytes>,
     pub windows: Windows,
     pub locks: Arc<Locks>,
     pub copies: FrontierCursor<Copies>,
@@ -61,6 +66,8 @@ impl Processor {
             worker,
             windows: Windows::new(settings.chunk_size),
             settings,
+            charged: Cell::default(),
+            stop: Cell::new(Bytes::new(u64::MAX)),
             locks,
             remains: RefCell::default(),
             heap: RefCell::new(Heap::new(Visibility::root(Run::default()))),
@@ -82,6 +89,10 @@ impl Processor {
             self.report(heap);
             self.cursor.attach(heap.room);
             self.windows.refresh(heap);
+            let chunk = Bytes::of(self.settings.chunk_size);
+            let stop =
+                heap.budget().map(|budget| self.charged.get() + budget.least_left().min(chunk));
+            self.stop.set(stop.unwrap_or(Bytes::new(u64::MAX)));
             self.set_limit();
             result
         });
@@ -107,6 +118,11 @@ impl Processor {
     }
 
     fn catch_up(&self, heap: &mut Heap, mut frame: *const Frame) {
+        let allocated = self.cursor.counted() - self.charged.replace(self.cursor.counted());
+        heap.allocated += allocated;
+        let budget = heap.budget().cloned();
+        budget.iter().for_each(|budget| budget.charge(allocated));
+
         let then = heap.here();
         let at = |address| {
             let (bumped, room) = then.room.split_at(address);
@@ -123,12 +139,20 @@ impl Processor {
                 site: latent.site,
                 sibling,
                 cycle: None,
+                largest: Past::default(),
+                forced: false,
+                budget: budget.clone(),
             });
             frame = latent.parent;
         }
         heap.levels[written..].reverse();
         let now = at(self.cursor.frontier().addr());
         (heap.room, heap.totals) = (now.room, now.totals);
+    }
+
+    /// The bytes allocated on the current heap and on those that it has absorbed.
+    pub fn allocated_by_heap(&self) -> Bytes {
+        self.peek_heap().allocated + (self.cursor.counted() - self.charged.get())
     }
 
     /// Tells the ledger how `heap` has changed.
@@ -147,10 +171,10 @@ impl Processor {
         }
     }
 
-    /// Lets allocation run to the end of the chunk, unless every object has to be seen.
+    /// Lets allocation run to the end of the chunk or the budget, unless every object has to be seen.
     pub fn set_limit(&self) {
         let watched = self.settings.stress || self.settings.size_histogram;
-        self.cursor.set_limit(if watched { Bytes::ZERO } else { Bytes::new(u64::MAX) });
+        self.cursor.set_limit(if watched { Bytes::ZERO } else { self.stop.get() });
     }
 
     /// Suspends the current task, runs `job` on `heap`, and returns the heap as `job` left it.

@@ -1,7 +1,7 @@
 //! The processors' threads, and the way in from outside.
 
 use std::cell::Cell;
-use std::panic::{self, Location, RefUnwindSafe, UnwindSafe};
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::ptr::{self, NonNull};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
@@ -12,12 +12,14 @@ use tallyheap_chunks::Store;
 use tallyheap_sched::pool::{Handoff, Pool};
 
 use crate::builder::Settings;
+use crate::error::Unwinding;
 use crate::heap::Heap;
 use crate::mutation::slot::Locks;
 use crate::mutation::{Run, Visibility};
 use crate::processor::Processor;
+use crate::summary::{Format, Summary};
 use crate::task::{Job, Untraced};
-use crate::{AbortOnPanic, Builder, Task};
+use crate::{AbortOnPanic, AllocError, Builder, Task};
 
 thread_local! {
     /// The pool that this thread works for, and its processor there.
@@ -36,6 +38,8 @@ pub struct Runtime {
 struct Threads {
     pool: Arc<Pool<Job>>,
     handles: Vec<JoinHandle<()>>,
+    /// Dropped once the threads have ended.
+    _summary: Option<Summary>,
 }
 
 /// A panic ends its run, and the runtime is then as usable as before.
@@ -48,12 +52,14 @@ impl Runtime {
         Builder::new()
     }
 
-    pub(crate) fn start(procs: usize, stack_size: usize, settings: &Settings) -> io::Result<Self> {
+    pub(crate) fn start(settings: &Settings, summary: Option<Format>) -> io::Result<Self> {
+        let &Settings { procs, stack_size, .. } = settings;
         let (ledger, writers) = Ledger::new(procs);
         let (pool, workers) = Pool::new(procs);
-        let store = Arc::new(Store::new(settings.chunk_size, ledger.clone()));
+        let store = Store::new(settings.chunk_size, ledger.clone());
+        let store = Arc::new(store.with_limit(settings.heap_limit));
         let locks = Arc::new(Locks::new());
-        let mut threads = Threads { pool, handles: Vec::new() };
+        let mut threads = Threads { pool, handles: Vec::new(), _summary: None };
         for (worker, writer) in workers.into_iter().zip(writers) {
             let (pool, store, locks) = (threads.pool.clone(), store.clone(), locks.clone());
             let settings = settings.clone();
@@ -69,6 +75,7 @@ impl Runtime {
                 CURRENT.set((ptr::null(), ptr::null()));
             })?);
         }
+        threads._summary = summary.map(|format| Summary::new(ledger.clone(), format));
         Ok(Self { ledger, threads: Arc::new(threads) })
     }
 
@@ -89,9 +96,33 @@ impl Runtime {
     /// blocks its own processor, so two runtimes must not call each other in a circle.
     ///
     /// # Panics
-    /// If `body` does. The runtime stays usable.
+    /// If `body` does, or with the message of the error that [`try_run`](Self::try_run) would
+    /// return. The runtime stays usable.
     #[track_caller]
     pub fn run<R: Send>(&self, body: impl Send + FnOnce(&Task<'_>) -> R) -> R {
+        match self.try_run(body) {
+            Ok(result) => result,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Like [`run`](Self::run), for a program that may not fit in memory.
+    ///
+    /// # Errors
+    /// If an allocation does not fit under the [heap limit](Builder::heap_limit), or the system
+    /// refuses it. The run's heap is freed, and the runtime stays usable.
+    ///
+    /// ```
+    /// let rt = tallyheap::Runtime::builder().heap_limit(8 << 20).build().unwrap();
+    /// let error = rt.try_run(|t| t.alloc_slice(0..10_000_000u32).len()).unwrap_err();
+    /// assert_eq!(error.requested.get(), 40_000_016);
+    /// assert_eq!(rt.try_run(|t| t.alloc_slice(0..1000u32).len()), Ok(1000));
+    /// ```
+    #[track_caller]
+    pub fn try_run<R: Send>(
+        &self,
+        body: impl Send + FnOnce(&Task<'_>) -> R,
+    ) -> Result<R, AllocError> {
         let site = Location::caller();
         let result = self.on_processor(|processor| {
             let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
@@ -101,7 +132,7 @@ impl Runtime {
             processor.write_off(&heap);
             result
         });
-        result.unwrap_or_else(|payload| panic::resume_unwind(payload)).0
+        Ok(Unwinding::catch(result, 0)?.0)
     }
 
     /// Runs `job` on this thread if it is one of the processors, and else on an idle one.

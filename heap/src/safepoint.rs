@@ -1,11 +1,13 @@
 //! What happens when a scope that is not latent ends, or a loop ends a step.
 
-use tallyheap_accounting::Bytes;
 use tallyheap_accounting::sync::emit;
-use tallyheap_sched::policy::{self, Action, Decision, Generations, Safepoint};
+use tallyheap_sched::policy::{
+    Action, Balanced, Decision, Limit, Past, Policy, Safepoint, Situation,
+};
 
 use crate::Relocator;
-use crate::collector::{self, Outcome};
+use crate::collector;
+use crate::events;
 use crate::heap::{Heap, Start};
 use crate::processor::Processor;
 use crate::task::{Sibling, Site};
@@ -14,13 +16,17 @@ use crate::task::{Sibling, Site};
 pub(crate) type Roots<'a> = Option<&'a mut dyn FnMut(&mut Relocator<'_>)>;
 
 /// The two generations of a loop that has collected.
+#[derive(Clone, Copy)]
 pub(crate) struct Cycle {
     /// The end of the last survivors.
     pub young: Start,
-    pub history: Generations,
-    /// Whether the last collection took the young generation alone.
-    was_young: bool,
+    last_whole: Past,
+    last_young: Past,
+    /// The last whole collection and the young ones since, as if they had been one.
+    combined: Past,
 }
+
+const FORCED: Decision = Decision::new(Action::Collect, "forced");
 
 impl Processor {
     /// Ends the innermost scope: frees its range, collects it, or leaves it to the parent.
@@ -30,20 +36,27 @@ impl Processor {
     pub unsafe fn end_scope(&self, safepoint: Safepoint, roots: Roots<'_>) -> Sibling {
         let sibling = self.with_heap(|heap| {
             let level = heap.pop_level();
+            let start = &level.start;
             if roots.is_none()
-                && !heap.remembered.any_outside_or_drop(&level.start, &heap.visibility)
+                && !level.forced
+                && !heap.remembered.any_outside_or_drop(start, &heap.visibility)
             {
                 // SAFETY: the caller's promise, and no slot points into the range.
-                unsafe { self.discard(heap, &level.start) };
-            } else {
-                let decision = self.decide(heap, &level.start, safepoint, Action::Collect);
-                if decision.action != Action::Wait {
-                    // SAFETY: the caller's promise.
-                    let outcome =
-                        unsafe { collector::collect(self, heap, &level.start, true, roots) };
-                    self.announce(heap, level.site, safepoint, decision, &outcome);
+                unsafe { self.discard(heap, start) };
+                return level.sibling;
+            }
+            let mut now = self.situation(heap, safepoint, start, start);
+            (now.previous, now.recent) = (level.largest, heap.recent);
+            let decision = if level.forced { FORCED } else { self.decide(&now, Action::Collect) };
+            let mut largest = level.largest;
+            if decision.action != Action::Wait {
+                // SAFETY: the caller's promise.
+                largest = unsafe { self.collect(heap, start, level.site, &now, decision, roots) };
+                if safepoint == Safepoint::Exit {
+                    heap.recent = largest;
                 }
             }
+            heap.note_survivors(largest);
             level.sibling
         });
         self.run_destructors();
@@ -57,58 +70,93 @@ impl Processor {
     pub unsafe fn end_step(&self, roots: Roots<'_>) {
         self.with_heap(|heap| {
             let level = heap.innermost();
-            let (whole, site) = (level.start, level.site);
-            let (young, mut history, was_young) = match level.cycle.as_deref() {
-                Some(cycle) => (cycle.young, cycle.history, cycle.was_young),
-                None => (whole, Generations::default(), false),
-            };
-            if roots.is_none() && !heap.remembered.any_outside(&whole, &heap.visibility) {
-                heap.innermost().cycle = None;
+            let (whole, site, forced) =
+                (level.start, level.site, std::mem::take(&mut level.forced));
+            let none = Past::default();
+            let first = Cycle { young: whole, last_whole: none, last_young: none, combined: none };
+            let mut cycle = level.cycle.as_deref().copied().unwrap_or(first);
+            if roots.is_none() && !forced && !heap.remembered.any_outside(&whole, &heap.visibility)
+            {
+                let level = heap.innermost();
+                (level.cycle, level.largest) = (None, none);
                 // SAFETY: the caller's promise, and no slot points into the range.
                 return unsafe { self.discard(heap, &whole) };
             }
-            history.young = heap.extent(&young);
-            let safepoint = Safepoint::Step(history);
-            let stressed = if was_young { Action::Collect } else { Action::CollectYoung };
-            let decision = self.decide(heap, &whole, safepoint, stressed);
+
+            let mut now = self.situation(heap, Safepoint::Step, &whole, &cycle.young);
+            (now.previous, now.recent) = (cycle.last_whole, cycle.last_young);
+            let has_promoted = cycle.combined != cycle.last_whole;
+            let in_turn = if has_promoted { Action::Collect } else { Action::CollectYoung };
+            let decision = if forced { FORCED } else { self.decide(&now, in_turn) };
             let start = match decision.action {
                 Action::Wait => return,
-                Action::CollectYoung => &young,
-                Action::Collect => &whole,
+                Action::CollectYoung => cycle.young,
+                _ => whole,
             };
             // SAFETY: the caller's promise. Only remembered slots lead from old to young.
-            let outcome = unsafe { collector::collect(self, heap, start, false, roots) };
-            self.announce(heap, site, safepoint, decision, &outcome);
+            let past = unsafe { self.collect(heap, &start, site, &now, decision, roots) };
             if decision.action == Action::CollectYoung {
-                history.young_work = outcome.work;
+                let Past { before, after, work, .. } = cycle.combined;
+                cycle.last_young = past;
+                cycle.combined =
+                    Past::new(before + past.before, after + past.after, work + past.work);
             }
             if start.totals == whole.totals {
-                (history.settled, history.settled_work) =
-                    (heap.extent(&whole).footprint, outcome.work);
+                (cycle.last_whole, cycle.combined) = (past, past);
             }
-            let cycle = Cycle {
-                young: heap.here(),
-                history,
-                was_young: decision.action == Action::CollectYoung,
-            };
-            heap.innermost().cycle = Some(Box::new(cycle));
+            cycle.young = heap.here();
+            let level = heap.innermost();
+            (level.cycle, level.largest) = (Some(Box::new(cycle)), cycle.combined);
             // New objects start in a new chunk, so the next survivors can go right after these.
             heap.close();
         });
         self.run_destructors();
     }
 
-    fn decide(
+    fn situation(
         &self,
         heap: &Heap,
-        start: &Start,
         safepoint: Safepoint,
-        stressed: Action,
-    ) -> Decision {
+        whole: &Start,
+        young: &Start,
+    ) -> Situation {
+        let pool = self.pool.borrow();
+        let mut now = Situation::default();
+        (now.safepoint, now.range, now.young) = (safepoint, heap.extent(whole), heap.extent(young));
+        now.limit = pool.store().limit().map(|limit| {
+            let used = pool.used();
+            Limit::new(used, limit - used.min(limit), self.settings.procs)
+        });
+        now
+    }
+
+    fn decide(&self, now: &Situation, under_stress: Action) -> Decision {
         if self.settings.stress {
-            return Decision { action: stressed, reason: "stress" };
+            return Decision::new(under_stress, "stress");
         }
-        policy::decide(safepoint, &heap.extent(start))
+        // A policy is user code. If it panics, the hook reports that and the default decides.
+        let mut decision = None;
+        emit(|| decision = Some(self.settings.policy.decide(now)));
+        decision.unwrap_or_else(|| Balanced::default().decide(now))
+    }
+
+    unsafe fn collect(
+        &self,
+        heap: &mut Heap,
+        start: &Start,
+        site: Site,
+        now: &Situation,
+        decision: Decision,
+        roots: Roots<'_>,
+    ) -> Past {
+        let before = heap.extent(start).footprint;
+        // SAFETY: the caller's promise.
+        let outcome = unsafe {
+            collector::collect(self, heap, start, now.safepoint != Safepoint::Step, roots)
+        };
+        events::collected(self.worker.index(), site, now, decision, &outcome);
+        events::warn_of_pins(heap, site, &outcome);
+        Past::new(before, heap.extent(start).footprint, outcome.work)
     }
 
     /// Frees a range that nothing points into.
@@ -121,66 +169,5 @@ impl Processor {
         if spilled && !heap.levels.is_empty() && heap.room.size() < self.settings.chunk_size / 16 {
             let _ = heap.refill(self);
         }
-    }
-
-    fn announce(
-        &self,
-        heap: &mut Heap,
-        site: Site,
-        safepoint: Safepoint,
-        decision: Decision,
-        outcome: &Outcome,
-    ) {
-        warn_of_pins(heap, site, outcome);
-        let (kind, history) = match safepoint {
-            Safepoint::Exit => ("exit", Generations::default()),
-            Safepoint::Join => ("join", Generations::default()),
-            Safepoint::Step(history) => ("step", history),
-        };
-        let before = &outcome.before;
-        let number = Bytes::get;
-        emit(|| {
-            tracing::debug!(
-                target: "tallyheap::collect",
-                proc = self.worker.index(),
-                scope = %site,
-                safepoint = kind,
-                reason = decision.reason,
-                young_only = decision.action == Action::CollectYoung,
-                fresh = number(before.fresh),
-                survived = number(before.survived),
-                footprint = number(before.footprint),
-                growth = number(before.growth),
-                work = number(before.work),
-                young_work = number(history.young_work),
-                settled = number(history.settled),
-                settled_work = number(history.settled_work),
-                live = number(outcome.live),
-                pinned = number(outcome.pinned),
-                copied = number(outcome.copied),
-                pause = ?outcome.pause,
-                "collect"
-            );
-        });
-    }
-}
-
-/// Warns when pins hold most of a heap, and again each time that what they hold has doubled.
-fn warn_of_pins(heap: &mut Heap, site: Site, outcome: &Outcome) {
-    const WORTH_A_WARNING: Bytes = Bytes::new(1 << 20);
-    let (held, footprint) = (outcome.pinned + heap.totals.stranded, heap.totals.footprint());
-    let worse = held >= WORTH_A_WARNING.max(heap.warned_of + heap.warned_of);
-    if outcome.pinned > Bytes::ZERO && held + held > footprint && worse {
-        heap.warned_of = held;
-        emit(|| {
-            tracing::warn!(
-                target: "tallyheap::pins",
-                scope = %site,
-                pinned = outcome.pinned.get(),
-                stranded = heap.totals.stranded.get(),
-                footprint = footprint.get(),
-                "pins dominate the heap: parallel tasks have read this scope's objects"
-            );
-        });
     }
 }

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use tallyheap_accounting::{Bytes, Collection};
 use tallyheap_chunks::Region;
-use tallyheap_sched::policy::Extent;
 
 pub use relocator::Relocator;
 
@@ -24,7 +23,6 @@ use shared::Shared;
 
 /// What a collection found and cost.
 pub(crate) struct Outcome {
-    pub before: Extent,
     pub live: Bytes,
     pub copied: Bytes,
     /// What had to stay in place for parallel tasks.
@@ -70,12 +68,11 @@ pub(crate) unsafe fn collect(
 
     let (condemned, live) = (before.fresh + before.survived, heap.totals.held - start.totals.held);
     heap.totals.survived += live;
-    heap.totals.settled += heap.totals.weight() - start.totals.weight();
-    heap.totals.work += work;
+    heap.totals.chunks = start.totals.chunks;
     processor.cursor.release(condemned - live);
     let pause = began.elapsed();
     processor.journal.collected(Collection { pause, condemned, survived: live, pinned });
-    Outcome { before, live, copied: processor.copies.counted() - counted, pinned, work, pause }
+    Outcome { live, copied: processor.copies.counted() - counted, pinned, work, pause }
 }
 
 /// Replaces the range by what `roots` reach in it, and returns the work that this took and

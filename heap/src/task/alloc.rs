@@ -5,12 +5,13 @@ use std::panic::Location;
 use std::ptr::NonNull;
 
 use tallyheap_accounting::Bytes;
-use tallyheap_chunks::CHUNK_SIZES;
+use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
 
 use super::{Site, Task};
+use crate::error::Unwinding;
 use crate::object::{Items, Object, Placement, Shape, Single, Text, WORD};
 use crate::processor::Processor;
-use crate::{Gc, Slice, Str, Trace};
+use crate::{AllocError, Gc, Refusal, Slice, Str, Trace};
 
 impl Task<'_> {
     /// Puts `value` on the heap, and counts [`object_size::<T>()`](crate::object_size) bytes.
@@ -19,7 +20,7 @@ impl Task<'_> {
     /// [`alloc_owned`](Self::alloc_owned).
     ///
     /// # Panics
-    /// If there is no memory.
+    /// If there is no memory, with an [`AllocError`] that [`try_run`](crate::Runtime::try_run) returns.
     #[inline]
     #[track_caller]
     pub fn alloc<'h, T: Trace + 'h>(&'h self, value: T) -> Gc<'h, T> {
@@ -143,8 +144,9 @@ impl Processor {
     fn reserve_slowly(&self, size: usize, offset: usize, align: usize, site: Site) -> Object {
         self.poll();
         // A rewind or a histogram may have left the limit short of a chunk that has room.
-        let bumped =
-            (align <= WORD && !self.settings.stress).then(|| self.cursor.advance_past_limit(size));
+        let within_budget = self.cursor.counted() + Bytes::of(size) <= self.stop.get();
+        let simple = align <= WORD && within_budget && !self.settings.stress;
+        let bumped = simple.then(|| self.cursor.advance_past_limit(size));
         let object = match bumped.flatten() {
             Some(start) => {
                 self.set_limit();
@@ -162,16 +164,27 @@ impl Processor {
     fn place(&self, placement: Placement, site: Site) -> Object {
         let Placement { size, .. } = placement;
         let large = size + placement.gap(0) > self.settings.chunk_size / 2;
+        let requested = Bytes::of(size);
         let placed = self.with_heap(|heap| {
+            let scope = heap.innermost().site;
+            let error = |cause, used| AllocError { cause, requested, used, site, scope };
+            if let Some(budget) = heap.budget().and_then(|budget| budget.refusing(requested)) {
+                let error = error(Refusal::Budget(budget.limit), budget.spent());
+                return Err(Unwinding { error, budget: budget.id() });
+            }
             let placed = if large {
                 heap.place_large(self, placement)
             } else {
                 heap.place(self, &self.cursor, placement)
             };
-            placed.inspect(|_| heap.totals.held += Bytes::of(size))
+            placed.inspect(|_| heap.totals.held += requested).map_err(|exhausted| {
+                let cause = match exhausted {
+                    Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
+                    _ => Refusal::System,
+                };
+                Unwinding { error: error(cause, self.pool.borrow().used()), budget: 0 }
+            })
         });
-        placed.unwrap_or_else(|_| {
-            panic!("out of memory: the system refused {size} bytes for the allocation at {site}")
-        })
+        placed.unwrap_or_else(|unwinding| unwinding.raise())
     }
 }

@@ -17,8 +17,8 @@ use tallyheap_sched::pool::{Found, Handoff};
 
 use super::scope::{Outcome, Traced, Untraced};
 use super::{Site, Task};
+use crate::error::Unwinding;
 use crate::heap::{Heap, Mark};
-use crate::mutation::Visibility;
 use crate::processor::Processor;
 use crate::{AbortOnPanic, Kept, Kind};
 
@@ -79,16 +79,8 @@ pub(crate) struct Shared {
 
 /// What the pool's queues hold. Whoever made a job keeps what it points to until `done`.
 pub(crate) enum Job {
-    Root {
-        body: NonNull<dyn FnMut(&Processor) + Send>,
-        done: Arc<Handoff<()>>,
-    },
-    Branch {
-        header: NonNull<BranchHeader>,
-        site: Site,
-        visibility: Visibility,
-        done: Arc<Handoff<Heap>>,
-    },
+    Root { body: NonNull<dyn FnMut(&Processor) + Send>, done: Arc<Handoff<()>> },
+    Branch { header: NonNull<BranchHeader>, site: Site, heap: Box<Heap>, done: Arc<Handoff<Heap>> },
 }
 
 // SAFETY: the closures and the results behind the pointers are `Send`.
@@ -103,7 +95,8 @@ impl Task<'_> {
     /// a stolen branch runs other tasks' branches meanwhile.
     ///
     /// Both branches always run. If one panics, the panic continues once the other has finished;
-    /// if both do, the first branch's continues.
+    /// if both do, the first branch's continues. Only an [`AllocError`](crate::AllocError) in the
+    /// first skips a second that has not started.
     ///
     /// ```
     /// # let rt = tallyheap::Runtime::builder().procs(2).build().unwrap();
@@ -259,6 +252,11 @@ impl<'h> Task<'h> {
                 self.reopen();
                 // SAFETY: the branch was never shared, or has been taken back.
                 let body = unsafe { branch.take_body() };
+                // After a refusal, each fork on the way out would fill the memory that the last one freed.
+                let refused = payload.is::<Unwinding>();
+                let body = |task: &Self| {
+                    if refused { panic::resume_unwind(Box::new(())) } else { body(task) }
+                };
                 panic::catch_unwind(AssertUnwindSafe(|| self.run_to_end(body)))
             }
         };
@@ -288,10 +286,12 @@ impl Processor {
                 let done = self.worker.handoff();
                 level.sibling =
                     Sibling::Shared(Shared { done: done.clone(), pins: level.start.pins });
-                let (site, visibility) = (level.site, heap.visibility.branch(level.start.mark()));
+                let (site, mut theirs) =
+                    (level.site, Box::new(Heap::new(heap.visibility.branch(level.start.mark()))));
+                (theirs.inherited_budget, theirs.recent) = (level.budget.clone(), heap.recent);
                 heap.visibility.shared_forks += 1;
                 heap.publish();
-                return Some(Job::Branch { header, site, visibility, done });
+                return Some(Job::Branch { header, site, heap: theirs, done });
             }
         }
         None
@@ -320,13 +320,13 @@ impl Processor {
                 unsafe { body.as_mut()(self) };
                 done.finish(());
             }
-            Job::Branch { header, site, visibility, done } => {
+            Job::Branch { header, site, heap, done } => {
                 self.journal.stole();
                 let thief = self.worker.index();
                 emit(
                     || tracing::debug!(target: "tallyheap::steal", thief, victim, fork = %site, "steal"),
                 );
-                let ((), heap) = self.run_on(Heap::new(visibility), || {
+                let ((), heap) = self.run_on(*heap, || {
                     // SAFETY: the deque gave the branch to this thread alone, until `done`.
                     unsafe { (header.as_ref().run_stolen)(header, self, site) };
                     self.with_heap(Heap::close);

@@ -1,6 +1,7 @@
 //! A task: the handle through which a program allocates, and opens scopes.
 
 mod alloc;
+mod control;
 mod fork;
 mod iterate;
 mod parallel;
