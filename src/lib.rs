@@ -19,4 +19,6 @@ mod manual {
     mod guide {}
     #[doc = include_str!("../docs/mutation.md")]
     mod mutation {}
+    #[doc = include_str!("../docs/scheduling.md")]
+    mod scheduling {}
 }

@@ -25,7 +25,7 @@ use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
 use crate::processor::Processor;
 use crate::resources::Resource;
-use crate::safepoint::Cycle;
+use crate::safepoint::{Cycle, Recent};
 use crate::task::{Sibling, Site};
 
 /// What can be learnt about a chunk from the address of an object in it.
@@ -189,8 +189,8 @@ pub(crate) struct Heap {
     pub allocated: Bytes,
     /// The budget of the fork that started this heap.
     pub inherited_budget: Option<Arc<Budget>>,
-    /// The last collection at the end of a scope, here or before that fork.
-    pub recent: Past,
+    /// The last collections at the ends of scopes, here or before that fork.
+    pub recent: Recent,
     /// The outermost scope's [`Level::largest`], once it has ended.
     pub largest: Past,
 }
@@ -216,7 +216,7 @@ impl Heap {
             warned_of: Bytes::ZERO,
             allocated: Bytes::ZERO,
             inherited_budget: None,
-            recent: Past::default(),
+            recent: Recent::default(),
             largest: Past::default(),
         }
     }

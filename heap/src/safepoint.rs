@@ -1,5 +1,7 @@
 //! What happens when a scope that is not latent ends, or a loop ends a step.
 
+use std::ptr;
+
 use tallyheap_accounting::sync::emit;
 use tallyheap_sched::policy::{
     Action, Balanced, Decision, Limit, Past, Policy, Safepoint, Situation,
@@ -26,6 +28,29 @@ pub(crate) struct Cycle {
     combined: Past,
 }
 
+/// The last collection of each of a few sites, newest first. What survives in one part of a program
+/// says little about another.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Recent([Option<(Site, Past)>; 4]);
+
+impl Recent {
+    fn position(&self, site: Site) -> Option<usize> {
+        self.0.iter().position(|entry| entry.is_some_and(|(known, _)| ptr::eq(known, site)))
+    }
+
+    fn at(&self, site: Site) -> Past {
+        self.position(site)
+            .and_then(|index| self.0[index])
+            .map_or_else(Past::default, |(_, past)| past)
+    }
+
+    fn note(&mut self, site: Site, past: Past) {
+        let replaced = self.position(site).unwrap_or(self.0.len() - 1);
+        self.0[..=replaced].rotate_right(1);
+        self.0[0] = Some((site, past));
+    }
+}
+
 const FORCED: Decision = Decision::new(Action::Collect, "forced");
 
 impl Processor {
@@ -46,14 +71,14 @@ impl Processor {
                 return level.sibling;
             }
             let mut now = self.situation(heap, safepoint, start, start);
-            (now.previous, now.recent) = (level.largest, heap.recent);
+            (now.previous, now.recent) = (level.largest, heap.recent.at(level.site));
             let decision = if level.forced { FORCED } else { self.decide(&now, Action::Collect) };
             let mut largest = level.largest;
             if decision.action != Action::Wait {
                 // SAFETY: the caller's promise.
                 largest = unsafe { self.collect(heap, start, level.site, &now, decision, roots) };
                 if safepoint == Safepoint::Exit {
-                    heap.recent = largest;
+                    heap.recent.note(level.site, largest);
                 }
             }
             heap.note_survivors(largest);

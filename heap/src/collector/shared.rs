@@ -8,6 +8,9 @@ use super::Relocator;
 use crate::heap::{Heap, Member, Start};
 use crate::object::{Header, Object};
 
+/// The work charged for a remembered slot. It misses the cache, as a copy of this size would.
+const SCATTERED_WORK: usize = 64;
+
 /// The slots that are roots of a collection, and the objects that it must not move.
 pub(super) struct Shared {
     slots: Vec<(Object, Range<usize>)>,
@@ -81,7 +84,7 @@ impl Shared {
                 let descriptor = holder.descriptor();
                 let relocate = descriptor.relocate_slot.expect("the holder has pointers");
                 let first = holder.items(descriptor).0;
-                relocator.count_work(indices.len() * descriptor.stride);
+                relocator.count_work((indices.len() * descriptor.stride).max(SCATTERED_WORK));
                 for index in indices.clone() {
                     relocate(first, index, store, relocator);
                     relocator.drain();

@@ -4,19 +4,17 @@ use std::ops::RangeInclusive;
 
 use super::{Action, Decision, Past, Policy, Safepoint, Situation};
 
-/// The least growth that is worth a collection. It fits in a core's cache.
-const NURSERY: u64 = 512 << 10;
+/// The least growth that is worth a collection. It is about a core's own cache.
+const NURSERY: u64 = 1 << 20;
 /// The least growth that is worth one near the heap limit.
 const NURSERY_NEAR_LIMIT: u64 = 128 << 10;
 
 /// How many times a collection's work the footprint grows before the next one.
-const SCOPE_RATIO: u64 = 4;
+const SCOPE_RATIO: u64 = 6;
 const YOUNG_RATIO: u64 = 8;
-const OLD_RATIO: u64 = 2;
-/// The ratio after a collection that freed under a quarter: the data is being built, not replaced.
-const BUILDING_RATIO: u64 = 16;
-/// The young generation grows to at most this many times the old one.
-const YOUNG_CAP: u64 = 3;
+const OLD_RATIO: u64 = 3;
+/// The young generation grows to at most this many times the work of a collection.
+const YOUNG_CAP: u64 = 4;
 
 /// The default policy.
 ///
@@ -50,14 +48,16 @@ impl Balanced {
 
     /// The growth that pays for repeating `past`.
     fn allowance(&self, past: &Past, ratio: u64) -> u64 {
-        let ratio = if is_building(past) { BUILDING_RATIO } else { ratio };
+        // The data is being built, not replaced: it would only be copied again.
+        let ratio = if is_building(past) { 2 * ratio } else { ratio };
         self.scale(past.work.get().saturating_mul(ratio).max(NURSERY))
     }
 
     fn at_end(&self, now: &Situation) -> Decision {
         let growth = now.range.footprint.get().saturating_sub(now.previous.after.get());
         let held = now.range.fresh.get().saturating_add(now.range.survived.get());
-        let forecast = self.allowance(&now.recent, 0);
+        let forecast =
+            if is_building(&now.recent) { self.allowance(&now.recent, SCOPE_RATIO) } else { 0 };
         if growth >= self.allowance(&now.previous, SCOPE_RATIO).max(forecast) {
             Decision::new(Action::Collect, "the scope grew")
         } else if is_near_limit(now)
@@ -78,35 +78,31 @@ impl Balanced {
         let old = now.range.footprint.get().saturating_sub(young);
         let promoted = old.saturating_sub(now.previous.after.get());
 
-        let mut young_allowance = self.allowance(&now.recent, YOUNG_RATIO);
-        if !is_building(&now.recent) {
-            let cap = now.previous.work.get().max(now.recent.work.get()).saturating_mul(YOUNG_CAP);
-            young_allowance = young_allowance.min(self.scale(cap.max(NURSERY)));
-        }
-        if young >= young_allowance {
-            let old_allowance =
-                self.scale(now.previous.work.get().saturating_mul(OLD_RATIO).max(NURSERY));
-            return if promoted >= old_allowance {
-                Decision::new(Action::Collect, "the old generation grew")
-            } else {
-                Decision::new(Action::CollectYoung, "the young generation is full")
-            };
-        }
+        let cap = now.previous.work.max(now.recent.work).get().saturating_mul(YOUNG_CAP);
+        let young_allowance = now.recent.work.get().saturating_mul(YOUNG_RATIO).min(cap);
+        let is_full = young >= self.scale(young_allowance.max(NURSERY));
 
         // Still in proportion to the work, so that a heap which does not fit fails, not thrashes.
         let least = NURSERY_NEAR_LIMIT.max(now.previous.work.get() / 8);
         let free = now.limit.map_or(u64::MAX, |limit| limit.free.get());
         let least_young = NURSERY_NEAR_LIMIT.max(least.min(free)).max(now.recent.work.get() / 8);
-        if !is_near_limit(now) || young < least_young {
+        let is_pressed = is_near_limit(now);
+
+        if !(is_full || is_pressed && young >= least_young) {
             Decision::new(Action::Wait, "too little growth")
-        } else if promoted >= least {
+        } else if promoted >= self.allowance(&now.previous, OLD_RATIO) {
+            Decision::new(Action::Collect, "the old generation grew")
+        } else if is_pressed && promoted >= least {
             Decision::new(Action::Collect, "near the heap limit")
+        } else if is_full {
+            Decision::new(Action::CollectYoung, "the young generation is full")
         } else {
             Decision::new(Action::CollectYoung, "near the heap limit")
         }
     }
 }
 
+/// Whether the collection freed under a quarter.
 fn is_building(past: &Past) -> bool {
     past.after.get() > past.before.get() - past.before.get() / 4
 }

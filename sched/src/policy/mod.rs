@@ -50,7 +50,7 @@ pub struct Situation {
     /// range that left the most.
     pub previous: Past,
     /// In a loop, its last collection of the young part. Elsewhere, the task's last collection at
-    /// the end of any scope. It hints at how much of the fresh bytes will survive.
+    /// the end of a scope from the same line of source. It hints at how much of the fresh bytes will survive.
     pub recent: Past,
     /// The runtime's heap limit, if it has one.
     pub limit: Option<Limit>,
