@@ -6,11 +6,9 @@
 
 use std::cell::Cell;
 use std::io;
-use std::sync::{Mutex, PoisonError};
 
 use tallyheap::{Gc, Task, Trace};
 
-use super::Output;
 use super::code::{Arm, Expr, Id, Literal, Unary};
 use super::operators::{binary, mismatch, unary};
 use super::value::{Term, Value, cons};
@@ -25,6 +23,9 @@ const MOVES_PER_STEP: usize = 16;
 thread_local! {
     static OPEN_FORKS: Cell<usize> = const { Cell::new(0) };
 }
+
+/// Writes one line, whole.
+pub type Print<'a> = &'a (dyn Fn(&str) -> io::Result<()> + Sync);
 
 /// A value on its way to a handler.
 #[derive(Clone, Copy, Trace)]
@@ -54,13 +55,9 @@ struct Frame<'h> {
 type Stack<'h> = Option<Gc<'h, Frame<'h>>>;
 
 /// Runs `term` to its end. Only `print` can fail in a way that the program cannot handle.
-pub fn evaluate<'h>(
-    t: &'h Task,
-    term: Term<'h>,
-    out: &Mutex<&mut Output>,
-) -> io::Result<Outcome<'h>> {
+pub fn evaluate<'h>(t: &'h Task, term: Term<'h>, print: Print) -> io::Result<Outcome<'h>> {
     t.try_iterate((Control::Evaluate(term), None::<Gc<Frame>>), |t, (mut control, stack)| {
-        let mut machine = Machine { t, stack, out };
+        let mut machine = Machine { t, stack, print };
         for _ in 0..MOVES_PER_STEP {
             control = match (control, machine.stack) {
                 (Control::Evaluate(term), _) => machine.enter(term)?,
@@ -75,13 +72,13 @@ pub fn evaluate<'h>(
     })
 }
 
-struct Machine<'h, 'm, 'o, 'w> {
-    t: &'h Task<'h>,
+struct Machine<'h, 'a, 'p> {
+    t: &'h Task<'a>,
     stack: Stack<'h>,
-    out: &'m Mutex<&'o mut Output<'w>>,
+    print: Print<'p>,
 }
 
-impl<'h> Machine<'h, '_, '_, '_> {
+impl<'h> Machine<'h, '_, '_> {
     #[cold]
     fn error(&self, from: Term<'h>, message: &str) -> Gc<'h, Raised<'h>> {
         self.t.alloc(Raised { value: Value::Text(self.t.alloc_str(message)), from })
@@ -227,7 +224,7 @@ impl<'h> Machine<'h, '_, '_, '_> {
             Unary::Raise => Err(self.t.alloc(Raised { value, from })),
             Unary::Print => match value.display() {
                 Ok(text) => {
-                    writeln!(self.out.lock().unwrap_or_else(PoisonError::into_inner), "{text}")?;
+                    (self.print)(&text)?;
                     Ok(Value::Unit)
                 }
                 Err(message) => Err(self.error(from, &message)),
@@ -237,7 +234,7 @@ impl<'h> Machine<'h, '_, '_, '_> {
     }
 
     fn fork(&self, term: Term<'h>, a: Term<'h>, b: Term<'h>) -> io::Result<Control<'h>> {
-        let (open, out) = (OPEN_FORKS.get(), self.out);
+        let (open, print) = (OPEN_FORKS.get(), self.print);
         if open == MAX_FORKS {
             return Ok(self.fail(term, &format!("`par` is nested more than {MAX_FORKS} deep")));
         }
@@ -245,8 +242,8 @@ impl<'h> Machine<'h, '_, '_, '_> {
         let _restore = RestoreForks(open);
         // A raised value has pointers, so it is kept as a result. It cannot be the `Err`.
         let (a, b) = self.t.try_par(
-            |t| evaluate(t, a, out).map(|outcome| t.keep(outcome)),
-            |t| evaluate(t, b, out).map(|outcome| t.keep(outcome)),
+            |t| evaluate(t, a, print).map(|outcome| t.keep(outcome)),
+            |t| evaluate(t, b, print).map(|outcome| t.keep(outcome)),
         )?;
         Ok(Control::Return(a.and_then(|a| Ok(Value::Tuple(self.t.alloc_slice([a, b?]))))))
     }

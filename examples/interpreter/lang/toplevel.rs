@@ -63,26 +63,26 @@ fn run_item<'h>(
     let bytes = code.bytes();
     let term = Term { code: t.alloc_owned(code, bytes), id: root, env };
     let out = Mutex::new(out);
-    let result = evaluate(t, term, &out)?.map_err(|raised| {
+    let print = |line: &str| writeln!(out.lock().unwrap_or_else(PoisonError::into_inner), "{line}");
+    let result = evaluate(t, term, &print)?.map_err(|raised| {
         let node = raised.from.node();
         let message = raised.value.display().unwrap_or_else(|too_long| too_long);
         Error::Raised { at: node.at, function: node.function.as_deref().map(Into::into), message }
     })?;
 
-    let out = out.into_inner().unwrap_or_else(PoisonError::into_inner);
     let show = |value: Value| value.show().unwrap_or_else(|too_long| format!("<{too_long}>"));
     match result {
         Value::List(values) if !defines.is_empty() => {
             for (name, value) in defines.into_iter().zip(items(values)) {
                 if echo {
-                    writeln!(out, "{name} = {}", show(value))?;
+                    print(&format!("{name} = {}", show(value)))?;
                 }
                 let fresh = slots.len();
                 globals.set(t, *slots.entry(name).or_insert(fresh), value);
             }
         }
         Value::Unit => {}
-        _ if echo => writeln!(out, "{}", show(result))?,
+        _ if echo => print(&show(result))?,
         _ => {}
     }
     Ok(())
