@@ -10,7 +10,13 @@ pub use tallyheap_heap::{
     Plain, Ref, Refusal, Relocator, Runtime, Slice, Str, Task, Trace, Visitor, object_size,
     slice_size,
 };
-pub use tallyheap_sched::policy;
+
+/// When to collect: the policies that [`Builder::policy`] takes, and what they are told.
+pub mod policy {
+    pub use tallyheap_sched::policy::{
+        Action, Balanced, Decision, Extent, Limit, Maple, Past, Policy, Safepoint, Situation,
+    };
+}
 
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]

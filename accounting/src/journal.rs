@@ -51,6 +51,7 @@ fn heap_gauges(gauges: &Gauges) -> [&Gauge; 7] {
 
 /// One finished collection.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Collection {
     /// How long the collecting task was paused.
     pub pause: Duration,
@@ -60,6 +61,13 @@ pub struct Collection {
     pub survived: Bytes,
     /// Those of the survivors that it could not move because other tasks use them.
     pub pinned: Bytes,
+}
+
+impl Collection {
+    /// A collection that met no pins.
+    pub const fn new(pause: Duration, condemned: Bytes, survived: Bytes) -> Self {
+        Self { pause, condemned, survived, pinned: Bytes::ZERO }
+    }
 }
 
 /// The only writer of one processor's gauges, event counts and histograms.

@@ -1,12 +1,13 @@
 //! The reading end of every processor's counters.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use crate::account::{Account, Gauges, Shared};
-use crate::purpose::{Copies, Metadata, Program, Runtime, Sealed};
+use crate::purpose::{Copies, Metadata, Program, Purpose, Runtime, Sealed};
 use crate::sync::Arc;
 use crate::{Bytes, Counter, Histograms, Journal, Stats, Usage};
 
@@ -66,6 +67,28 @@ impl Ledger {
     #[inline]
     pub fn bytes_allocated_of_proc(&self, proc: usize) -> Option<Bytes> {
         self.accounts.get(proc).map(|account| Bytes::new(allocated(account)))
+    }
+
+    /// The bytes that are allocated and not reclaimed. Wait-free. While processors are busy it may be
+    /// too high by what they reclaim during the call, and is never too low.
+    pub fn bytes_held(&self) -> Bytes {
+        let (allocated, reclaimed) = self.moved::<Program>(0..self.procs());
+        allocated - reclaimed
+    }
+
+    /// How far the frontiers of the processors in `procs` have moved for the purpose `P`: forward, and
+    /// backward. Wait-free.
+    ///
+    /// # Panics
+    /// If one of those processors does not exist.
+    pub fn moved<P: Purpose>(&self, procs: Range<usize>) -> (Bytes, Bytes) {
+        let accounts = &self.accounts[procs];
+        let backward =
+            accounts.iter().map(|account| Bytes::new(account.retreated[P::INDEX].debits())).sum();
+        (
+            accounts.iter().map(|account| Bytes::new(account.advanced[P::INDEX].get())).sum(),
+            backward,
+        )
     }
 
     #[inline]

@@ -2,64 +2,12 @@
 #![forbid(unsafe_code)]
 
 use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::ptr;
 
 use tallyheap_accounting::purpose::Purpose;
 use tallyheap_accounting::{Bytes, Counter};
 
-/// A run of addresses. It claims nothing about the memory there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    start: *mut u8,
-    size: usize,
-}
-
-impl Region {
-    /// No bytes, at an address that is not null.
-    pub const EMPTY: Self = Self { start: ptr::dangling_mut::<u64>().cast(), size: 0 };
-
-    /// The `size` bytes from `start`.
-    #[inline]
-    pub fn new(start: NonNull<u8>, size: usize) -> Self {
-        Self { start: start.as_ptr(), size }
-    }
-
-    /// The first byte.
-    #[inline]
-    pub fn start(self) -> *mut u8 {
-        self.start
-    }
-
-    /// The address after the last byte.
-    #[inline]
-    pub fn end(self) -> *mut u8 {
-        self.start.wrapping_add(self.size)
-    }
-
-    /// The number of bytes.
-    #[inline]
-    pub fn size(self) -> usize {
-        self.size
-    }
-
-    /// Whether one of its bytes has this address.
-    #[inline]
-    pub fn contains(self, address: usize) -> bool {
-        address.wrapping_sub(self.start.addr()) < self.size
-    }
-
-    /// The parts before and from `address`.
-    ///
-    /// # Panics
-    /// If `address` is neither in the region nor its end.
-    #[inline]
-    pub fn split_at(self, address: usize) -> (Self, Self) {
-        let before = address.wrapping_sub(self.start.addr());
-        assert!(before <= self.size, "the address lies outside the region");
-        let rest = Self { start: self.start.wrapping_add(before), size: self.size - before };
-        (Self { start: self.start, size: before }, rest)
-    }
-}
+use crate::{FrontierError, Move, Region};
 
 /// Moves a frontier through a region, and counts every byte of the move for the purpose `P`.
 ///
@@ -67,7 +15,26 @@ impl Region {
 /// counter plus a bias. So the frontier cannot move uncounted, and a thread that reads the counter
 /// sees an exact figure with no flush and no lock.
 ///
-/// The cursor never reads or writes the memory.
+/// The cursor never reads or writes the memory, so it serves memory from anywhere:
+///
+/// ```
+/// use std::ptr::NonNull;
+/// use tallyheap_accounting::{Bytes, Ledger};
+/// use tallyheap_chunks::{FrontierCursor, FrontierError, Region};
+///
+/// let (ledger, mut writers) = Ledger::new(1);
+/// let cursor = FrontierCursor::new(writers.remove(0).program);
+/// let mut memory = [0u8; 4096];
+/// cursor.attach(Region::new(NonNull::from(&mut memory).cast(), 4096));
+///
+/// let object = cursor.advance(24).unwrap();
+/// let lease = cursor.lease(); // for compiled code that keeps the frontier in a register
+/// assert_eq!((lease.start(), lease.size()), (object.wrapping_add(24), 4072));
+/// assert_eq!(cursor.commit(lease.start().wrapping_add(100)), Ok(Bytes::new(100)));
+/// assert_eq!(cursor.commit(object), Err(FrontierError::Backward));
+/// assert_eq!(cursor.commit(lease.end().wrapping_add(1)), Err(FrontierError::Outside));
+/// assert_eq!(ledger.bytes_allocated(), Bytes::new(124));
+/// ```
 #[derive(Debug)]
 #[repr(C)]
 pub struct FrontierCursor<P: Purpose> {
@@ -101,10 +68,41 @@ impl<P: Purpose> FrontierCursor<P> {
     #[inline]
     pub fn advance_past_limit(&self, size: usize) -> Option<*mut u8> {
         let room = self.room();
-        (size <= room.size).then(|| {
-            self.counter.advance(Bytes::of(size));
-            room.start
-        })
+        (size <= room.size && self.commit(room.start.wrapping_add(size)).is_ok())
+            .then_some(room.start)
+    }
+
+    /// The bytes that code with a frontier of its own may bump through, before it has to
+    /// [`commit`](Self::commit). Until then, readers of the counter lag by at most this much.
+    #[inline]
+    pub fn lease(&self) -> Region {
+        let room = self.room();
+        let allowed = self.limit.get().get().saturating_sub(self.counted().get());
+        Region { size: room.size.min(allowed as usize), ..room }
+    }
+
+    /// Moves the frontier forward to `frontier`, and returns the bytes that this counts.
+    ///
+    /// # Errors
+    /// If `frontier` lies outside the region or before the current one. Nothing is counted then.
+    #[inline]
+    pub fn commit(&self, frontier: *const u8) -> Result<Bytes, FrontierError> {
+        match Move::within(self.region.get(), self.frontier(), frontier)? {
+            Move::Forward(bytes) => {
+                self.counter.advance(bytes);
+                Ok(bytes)
+            }
+            Move::Backward(_) => Err(FrontierError::Backward),
+        }
+    }
+
+    /// Counts the move of another frontier than this cursor's, such as one that processors share.
+    #[inline]
+    pub fn record(&self, moved: Move) {
+        match moved {
+            Move::Forward(bytes) => self.count_elsewhere(bytes.get() as usize),
+            Move::Backward(bytes) => self.release(bytes),
+        }
     }
 
     /// Lets [`advance`](Self::advance) run until the count is `stop` or the region is full.
@@ -154,6 +152,7 @@ impl<P: Purpose> FrontierCursor<P> {
     }
 
     /// Counts an object that lies elsewhere, in a chunk of its own. The frontier stays.
+    #[inline]
     pub fn count_elsewhere(&self, size: usize) {
         self.counter.advance(Bytes::of(size));
         self.bias.set(self.bias.get().wrapping_sub(size));

@@ -2,18 +2,20 @@
 //!
 //! A [`Store`] maps memory from the operating system and cuts it into [`Chunk`]s. Each processor
 //! keeps a [`Pool`] of free chunks in front of it. A [`FrontierCursor`] hands out the bytes of a
-//! chunk, and cannot do so without counting them.
+//! chunk, and cannot do so without counting them. It works as well over memory that the caller owns.
 
 mod bitmap;
 mod cursor;
 mod os;
 mod pool;
+mod region;
 mod segment;
 mod store;
 
-pub use cursor::{FrontierCursor, Region};
+pub use cursor::FrontierCursor;
 #[doc(hidden)]
 pub use os::at_exit;
 pub use pool::Pool;
+pub use region::{FrontierError, Move, Region};
 pub use segment::{Chunk, MAX_ALIGN, tag_of};
 pub use store::{CHUNK_SIZES, Exhausted, Store};

@@ -2,5 +2,6 @@
 #![forbid(unsafe_code)]
 
 pub mod policy;
+#[cfg(feature = "pool")]
 #[doc(hidden)]
 pub mod pool;

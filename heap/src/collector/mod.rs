@@ -71,7 +71,9 @@ pub(crate) unsafe fn collect(
     heap.totals.chunks = start.totals.chunks;
     processor.cursor.release(condemned - live);
     let pause = began.elapsed();
-    processor.journal.collected(Collection { pause, condemned, survived: live, pinned });
+    let mut collection = Collection::new(pause, condemned, live);
+    collection.pinned = pinned;
+    processor.journal.collected(collection);
     Outcome { live, copied: processor.copies.counted() - counted, pinned, work, pause }
 }
 

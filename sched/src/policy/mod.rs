@@ -5,11 +5,13 @@
 //! and [`Maple`] the baseline that it is measured against.
 
 mod balanced;
+mod depth;
 mod maple;
 
 use tallyheap_accounting::Bytes;
 
 pub use balanced::Balanced;
+pub use depth::{Choice, Level, Tally, choose_depth};
 pub use maple::Maple;
 
 /// Decides whether to collect. A closure is a policy too.

@@ -1,0 +1,16 @@
+//! The C interface to tallyheap's counters and policy. `include/tallyheap.h` is generated from this
+//! crate, and its first comment gives the rules that make these functions safe to call.
+#![allow(non_camel_case_types, reason = "these are the names in C")]
+#![allow(clippy::missing_safety_doc, reason = "one contract covers them all")]
+
+mod books;
+mod frontiers;
+mod policy;
+mod queries;
+mod status;
+
+pub use books::*;
+pub use frontiers::*;
+pub use policy::*;
+pub use queries::*;
+pub use status::*;
