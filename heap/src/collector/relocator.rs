@@ -204,7 +204,7 @@ impl<'a> Relocator<'a> {
         }
     }
 
-    /// The [`RelocateSlot`](crate::object::RelocateSlot) of a holder of `T`s.
+    /// The `RelocateSlot` of a holder of `T`s.
     ///
     /// # Safety
     /// The holder must stay put and have a slot at `index`.

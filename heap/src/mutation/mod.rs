@@ -19,7 +19,9 @@ pub mod protocol;
 mod remembered;
 pub(crate) mod slot;
 mod visibility;
+mod windows;
 
 pub(crate) use pins::Pins;
 pub(crate) use remembered::Remembered;
-pub(crate) use visibility::{Run, Visibility, Windows};
+pub(crate) use visibility::{Run, Visibility};
+pub(crate) use windows::Windows;

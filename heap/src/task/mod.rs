@@ -6,6 +6,7 @@ mod fork;
 mod iterate;
 mod parallel;
 mod scope;
+mod sharing;
 
 use std::cell::Cell;
 use std::fmt;
@@ -13,8 +14,8 @@ use std::marker::PhantomData;
 use std::panic::{Location, RefUnwindSafe};
 use std::ptr::{self, NonNull};
 
-pub(crate) use fork::{Job, Sibling};
 pub(crate) use scope::Untraced;
+pub(crate) use sharing::{Job, Sibling};
 
 use crate::processor::Processor;
 use crate::types::relabel;

@@ -10,160 +10,26 @@
 //!
 //! The chunk that was open at the start is the range's *boundary*.
 
+mod member;
+mod range;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tallyheap_accounting::purpose::Purpose;
 use tallyheap_accounting::{Bytes, Occupancy};
-use tallyheap_chunks::{Chunk, Exhausted, FrontierCursor, Region, tag_of};
+use tallyheap_chunks::{Exhausted, FrontierCursor, Region};
 use tallyheap_sched::policy::{Extent, Past};
 
+pub(crate) use member::{Member, Tag};
+pub(crate) use range::{Level, Mark, Start, Totals};
+
 use crate::budget::Budget;
-use crate::mutation::protocol::Gate;
 use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
 use crate::processor::Processor;
 use crate::resources::Resource;
-use crate::safepoint::{Cycle, Recent};
-use crate::task::{Sibling, Site};
-
-/// What can be learnt about a chunk from the address of an object in it.
-#[derive(Default)]
-pub(crate) struct Tag {
-    /// The stamp of the collector that has condemned the whole chunk, or zero. Other collectors may
-    /// read it, and find only that it is not theirs.
-    pub condemned: AtomicUsize,
-    /// Whether the running collection leaves an object of this chunk in place.
-    pub kept: AtomicBool,
-    /// The chunk's key: its heap, and its place there.
-    pub key: AtomicU64,
-    /// The id of its run.
-    pub run: AtomicU64,
-    pub gate: Gate<Object>,
-}
-
-/// A chunk in a heap.
-pub(crate) struct Member {
-    pub chunk: Chunk,
-    /// The address after its last object. It is stale while the chunk is open.
-    pub top: usize,
-    /// Whether it holds one object that is never copied.
-    pub large: bool,
-}
-
-impl Member {
-    pub fn tag(&self) -> &Tag {
-        // SAFETY: heaps exist only while their runtime's store does.
-        unsafe { tag_of(self.chunk.start()) }
-    }
-
-    pub fn used(&self) -> Region {
-        self.chunk.region().split_at(self.top).0
-    }
-}
-
-/// Running sums over a heap. A range's figures are the difference from its start.
-#[derive(Clone, Copy, Default, PartialEq, Debug)]
-pub(crate) struct Totals {
-    pub held: Bytes,
-    pub waste: Bytes,
-    pub stranded: Bytes,
-    /// What the objects with destructors have declared.
-    pub outside: Bytes,
-    /// The part of `held` that has survived a collection.
-    pub survived: Bytes,
-    /// The chunks taken for the fresh objects.
-    pub chunks: Bytes,
-}
-
-impl Totals {
-    pub fn footprint(&self) -> Bytes {
-        self.held + self.waste + self.stranded
-    }
-
-    /// What the policy sees as the footprint.
-    pub fn weight(&self) -> Bytes {
-        self.footprint() + self.outside
-    }
-
-    fn combine(&self, other: &Self, op: impl Fn(Bytes, Bytes) -> Bytes) -> Self {
-        Self {
-            held: op(self.held, other.held),
-            waste: op(self.waste, other.waste),
-            stranded: op(self.stranded, other.stranded),
-            outside: op(self.outside, other.outside),
-            survived: op(self.survived, other.survived),
-            chunks: op(self.chunks, other.chunks),
-        }
-    }
-}
-
-/// Where a range begins.
-#[derive(Clone, Copy)]
-pub(crate) struct Start {
-    /// The number of chunks that the heap had.
-    pub chunks: usize,
-    /// The index of the boundary chunk.
-    pub open: Option<usize>,
-    /// What was free in it.
-    pub room: Region,
-    pub totals: Totals,
-    /// The lengths that the heap's lists had.
-    pub remembered: usize,
-    pub pins: usize,
-    pub resources: usize,
-}
-
-impl Start {
-    pub fn mark(&self) -> Mark {
-        Mark { chunks: self.chunks, open: self.open, address: self.room.start().addr() }
-    }
-}
-
-/// The position of a [`Start`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Mark {
-    pub chunks: usize,
-    pub open: Option<usize>,
-    pub address: usize,
-}
-
-impl Mark {
-    pub const ORIGIN: Self = Self { chunks: 0, open: None, address: 0 };
-
-    /// Whether `object`, in the heap's chunk at `index`, came after this mark.
-    #[inline]
-    pub fn precedes(self, index: usize, object: Object) -> bool {
-        index >= self.chunks || self.open == Some(index) && object.address() >= self.address
-    }
-}
-
-/// An open scope that has been written down; see [`Processor::with_heap`].
-pub(crate) struct Level {
-    pub start: Start,
-    pub site: Site,
-    pub sibling: Sibling,
-    /// The generations, if the scope is a loop that has collected.
-    pub cycle: Option<Box<Cycle>>,
-    /// The collection inside the range that left the most.
-    pub largest: Past,
-    /// Whether its next safepoint must collect.
-    pub forced: bool,
-    pub budget: Option<Arc<Budget>>,
-}
-
-impl Level {
-    /// The start of the smallest range that can be collected on its own.
-    pub fn youngest(&self) -> &Start {
-        self.cycle.as_ref().map_or(&self.start, |cycle| &cycle.young)
-    }
-
-    /// The starts of its ranges, oldest first.
-    pub fn starts_mut(&mut self) -> impl Iterator<Item = &mut Start> {
-        std::iter::once(&mut self.start).chain(self.cycle.as_mut().map(|cycle| &mut cycle.young))
-    }
-}
+use crate::safepoint::Recent;
 
 pub(crate) struct Heap {
     pub chunks: Vec<Member>,

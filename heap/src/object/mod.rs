@@ -10,193 +10,22 @@
 //! next. A payload that needs more than word alignment gets a gap before the header. Gaps and holes
 //! begin with a filler header, so a chunk can be walked from its start.
 
-use std::marker::PhantomData;
+mod shape;
+
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyheap_accounting::Bytes;
-use tallyheap_chunks::{MAX_ALIGN, tag_of};
+use tallyheap_chunks::tag_of;
 
+use shape::payload_size;
+pub(crate) use shape::{Descriptor, Items, Placement, Scan, Shape, Single, Slots, Text};
+pub use shape::{object_size, slice_size};
+
+use crate::Visitor;
 use crate::heap::Tag;
-use crate::mutation::slot::{self, Slot};
-use crate::{Relocator, Trace, Visitor};
 
 pub(crate) const WORD: usize = size_of::<usize>();
-
-/// No system has this much memory, and sums of such sizes cannot overflow.
-const MAX_PAYLOAD: usize = usize::MAX / 8;
-
-/// The bytes that [`Task::alloc`](crate::Task::alloc) counts for a `T`: a header word and the
-/// value, rounded up to a word. Where the object lands makes no difference.
-pub const fn object_size<T>() -> Bytes {
-    Bytes::of(WORD + size_of::<T>().next_multiple_of(WORD))
-}
-
-/// The bytes that a slice of `len` elements counts for: a header word, a length word and the
-/// elements, rounded up to a word. A string counts as a slice of `u8`.
-///
-/// # Panics
-/// If the size overflows.
-#[track_caller]
-pub const fn slice_size<T>(len: usize) -> Bytes {
-    Bytes::of(2 * WORD + payload_size(size_of::<T>(), len))
-}
-
-#[inline]
-#[track_caller]
-const fn payload_size(stride: usize, len: usize) -> usize {
-    match stride.checked_mul(len) {
-        Some(size) if size <= MAX_PAYLOAD => size.next_multiple_of(WORD),
-        _ => panic!("the length is too large: the object's size overflows"),
-    }
-}
-
-/// What an allocator needs to know about an object.
-#[derive(Clone, Copy)]
-pub(crate) struct Placement {
-    /// The counted size.
-    pub size: usize,
-    /// Where the payload starts.
-    pub offset: usize,
-    /// The payload's alignment.
-    pub align: usize,
-}
-
-impl Placement {
-    /// The bytes to leave free before an object at `frontier`.
-    #[inline]
-    pub fn gap(self, frontier: usize) -> usize {
-        (frontier + self.offset).wrapping_neg() & (self.align - 1)
-    }
-}
-
-/// Updates the pointers in `count` items from the given address.
-pub(crate) type Scan = unsafe fn(NonNull<u8>, usize, &mut Relocator<'_>);
-
-/// What a header points to: a [`Shape`] for code that has lost the type.
-pub(crate) struct Descriptor {
-    pub stride: usize,
-    pub has_length: bool,
-    /// `None` if the items hold no pointers.
-    pub scan: Option<Scan>,
-    /// Shows the pointers of the items. `None` if they hold none, or are slots.
-    visit: Option<unsafe fn(NonNull<u8>, usize, &mut Visitor<'_>)>,
-    /// `None` unless the items are slots that can hold pointers.
-    pub relocate_slot: Option<RelocateSlot>,
-}
-
-/// Relocates the value in one slot that other tasks may be using: given the holder's first slot, the
-/// index, and whether to store the new pointers.
-pub(crate) type RelocateSlot = unsafe fn(NonNull<u8>, usize, bool, &mut Relocator<'_>);
-
-unsafe fn visit<T: Trace>(items: NonNull<u8>, count: usize, visitor: &mut Visitor<'_>) {
-    let count = if size_of::<T>() == 0 { 0 } else { count };
-    // SAFETY: the caller passes the items of an immutable object of `T`s.
-    unsafe { NonNull::slice_from_raw_parts(items.cast::<T>(), count).as_ref() }
-        .iter()
-        .for_each(|item| item.visit(visitor));
-}
-
-/// The layout of one type of object.
-pub(crate) trait Shape: Sized {
-    type Item: Trace;
-    const HAS_LENGTH: bool;
-    const MUTABLE: bool = false;
-    const STRIDE: usize = size_of::<Self::Item>();
-    const ALIGN: usize = align_of::<Self::Item>();
-    const OFFSET: usize = if Self::HAS_LENGTH { 2 * WORD } else { WORD };
-    const DESCRIPTOR: &'static Descriptor = &Descriptor {
-        stride: Self::STRIDE,
-        has_length: Self::HAS_LENGTH,
-        scan: if Self::Item::HAS_POINTERS { Some(Relocator::scan::<Self>) } else { None },
-        visit: if Self::Item::HAS_POINTERS && !Self::MUTABLE {
-            Some(visit::<Self::Item>)
-        } else {
-            None
-        },
-        relocate_slot: if Self::Item::HAS_POINTERS && Self::MUTABLE {
-            Some(Relocator::relocate_slot::<Self::Item>)
-        } else {
-            None
-        },
-    };
-
-    #[inline]
-    #[track_caller]
-    fn placement(len: usize) -> Placement {
-        const { assert!(Self::ALIGN <= MAX_ALIGN, "an object's alignment is at most 1 MiB") };
-        Placement {
-            size: Self::OFFSET + payload_size(Self::STRIDE, len),
-            offset: Self::OFFSET,
-            align: Self::ALIGN,
-        }
-    }
-
-    /// # Safety
-    /// `object` must have this shape and must not have been freed.
-    #[inline]
-    unsafe fn len(object: Object) -> usize {
-        // SAFETY: the caller's promise.
-        if Self::HAS_LENGTH { unsafe { object.length().read() } } else { 1 }
-    }
-
-    /// # Safety
-    /// As for `len`.
-    #[inline]
-    unsafe fn items(object: Object) -> NonNull<Self::Item> {
-        // SAFETY: the payload starts at this offset.
-        unsafe { object.0.add(Self::OFFSET).cast() }
-    }
-
-    /// # Safety
-    /// As for `len`.
-    #[inline]
-    unsafe fn slice(object: Object) -> NonNull<[Self::Item]> {
-        // SAFETY: the caller's promise.
-        unsafe { NonNull::slice_from_raw_parts(Self::items(object), Self::len(object)) }
-    }
-}
-
-pub(crate) struct Single<T>(PhantomData<T>);
-pub(crate) struct Items<T>(PhantomData<T>);
-pub(crate) struct Text;
-/// A ref, or with `MANY` an array.
-pub(crate) struct Slots<T, const MANY: bool>(PhantomData<T>);
-
-impl<T: Trace> Shape for Single<T> {
-    type Item = T;
-    const HAS_LENGTH: bool = false;
-}
-
-impl<T: Trace> Shape for Items<T> {
-    type Item = T;
-    const HAS_LENGTH: bool = true;
-}
-
-impl Shape for Text {
-    type Item = u8;
-    const HAS_LENGTH: bool = true;
-}
-
-impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
-    type Item = T;
-    const HAS_LENGTH: bool = MANY;
-    const MUTABLE: bool = true;
-    const STRIDE: usize = slot::stride::<T>();
-    /// Values are copied in and out, never lent.
-    const ALIGN: usize = 1;
-}
-
-impl<T: Trace, const MANY: bool> Slots<T, MANY> {
-    /// # Safety
-    /// `holder` must have this shape and a slot at `index`, and stay put while that is used.
-    #[inline]
-    pub unsafe fn slot(holder: Object, index: usize) -> Slot<T> {
-        // SAFETY: the caller's promise.
-        unsafe { Slot::new(Self::items(holder).cast(), index) }
-    }
-}
 
 /// A flag beside a descriptor's address: the object reaches nothing of another run. It may be lost.
 const CHECKED: usize = 4;

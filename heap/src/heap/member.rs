@@ -1,0 +1,43 @@
+//! A chunk, as its heap and as other tasks see it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use tallyheap_chunks::{Chunk, Region, tag_of};
+
+use crate::mutation::protocol::Gate;
+use crate::object::Object;
+
+/// What can be learnt about a chunk from the address of an object in it.
+#[derive(Default)]
+pub(crate) struct Tag {
+    /// The stamp of the collector that has condemned the whole chunk, or zero. Other collectors may
+    /// read it, and find only that it is not theirs.
+    pub condemned: AtomicUsize,
+    /// Whether the running collection leaves an object of this chunk in place.
+    pub kept: AtomicBool,
+    /// The chunk's key: its heap, and its place there.
+    pub key: AtomicU64,
+    /// The id of its run.
+    pub run: AtomicU64,
+    pub gate: Gate<Object>,
+}
+
+/// A chunk in a heap.
+pub(crate) struct Member {
+    pub chunk: Chunk,
+    /// The address after its last object. It is stale while the chunk is open.
+    pub top: usize,
+    /// Whether it holds one object that is never copied.
+    pub large: bool,
+}
+
+impl Member {
+    pub fn tag(&self) -> &Tag {
+        // SAFETY: heaps exist only while their runtime's store does.
+        unsafe { tag_of(self.chunk.start()) }
+    }
+
+    pub fn used(&self) -> Region {
+        self.chunk.region().split_at(self.top).0
+    }
+}
