@@ -1,0 +1,166 @@
+//! What needs a process of its own: the environment, the summary, and the system's view of memory.
+//!
+//! Each test runs this binary again for [`child`] alone.
+
+use std::process::{self, Command};
+use std::{env, fs};
+
+use serde_json::Value;
+use tallyheap::{Refusal, Runtime, Str, Task};
+
+const MIB: u64 = 1 << 20;
+const PROGRAM: &str = "CHILD_PROGRAM";
+
+/// A loop that keeps the last `kept` strings of 16 KiB.
+fn turn_over(t: &Task, kept: usize, steps: usize) {
+    let text = "~".repeat((16 << 10) - 16);
+    t.iterate((0usize, t.alloc_slice((0..kept).map(|_| None::<Str>))), |t, (step, old)| {
+        let replace = |new: &mut [_]| new[step % kept] = Some(t.alloc_str(&text));
+        let new = t.build_slice(old.iter().copied(), replace);
+        if step == steps { t.done(()) } else { t.again((step + 1, new)) }
+    });
+}
+
+/// Does nothing unless it is started by [`run`]. It reports on standard error.
+#[test]
+fn child() {
+    let Ok(program) = env::var(PROGRAM) else { return };
+    let builder = match program.as_str() {
+        "settings" => Runtime::builder().heap_limit(64 * MIB),
+        "deaf" => Runtime::builder().heap_limit(64 * MIB).environment(false),
+        _ => Runtime::builder(),
+    };
+    let rt = match builder.procs(2).stack_size(1 << 20).build() {
+        Ok(rt) => rt,
+        Err(error) => return eprint!("{error}"),
+    };
+    match program.as_str() {
+        "settings" | "deaf" => {
+            let error = rt.try_run(|t| t.alloc_slice(0..1usize << 30).len()).unwrap_err();
+            let Refusal::HeapLimit(limit) = error.cause else { panic!("{error}") };
+            eprint!("{} {}", rt.procs(), limit.get());
+        }
+        "collections" => {
+            rt.run(|t| turn_over(t, 1, 2000));
+            eprint!("{}", rt.stats().collections);
+        }
+        "drop" | "exit" => {
+            rt.run(|t| (0..10u64).for_each(|n| _ = t.alloc(n)));
+            if program == "drop" {
+                drop(rt);
+                eprintln!("dropped");
+            }
+            process::exit(0);
+        }
+        "resident" => {
+            rt.run(|t| t.par_for(0..8, |t, _| turn_over(t, 256, 2000)));
+            rt.try_run(|t| turn_over(t, 1 << 13, 1 << 13)).unwrap_err();
+            let status = fs::read_to_string("/proc/self/status").unwrap();
+            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+            eprint!("{}", peak.trim_end_matches("kB").trim());
+        }
+        "refused" => {
+            let hoard = |t: &Task| (0..1u64 << 21).for_each(|n| _ = t.alloc([n; 127]));
+            let error = rt.try_run(hoard).unwrap_err();
+            assert_eq!(error.cause, Refusal::System);
+            assert_eq!(rt.stats().reclaimed, rt.bytes_allocated());
+            rt.run(|t| turn_over(t, 16, 1000));
+            eprint!("{error}");
+        }
+        _ => panic!("no such program"),
+    }
+}
+
+/// Runs `program` after the shell commands in `prelude`, and returns its standard error.
+#[track_caller]
+fn run_after(prelude: &str, program: &str, variables: &[(&str, &str)]) -> String {
+    let mut command = Command::new("sh");
+    command.arg("-ec").arg(format!("{prelude}\nexec \"$0\" --exact child --nocapture"));
+    command.arg(env::current_exe().unwrap()).env_clear().env(PROGRAM, program);
+    // Otherwise glibc reserves 64 MiB of addresses for each thread.
+    command.env("MALLOC_ARENA_MAX", "1");
+    command.envs(variables.iter().map(|(name, value)| (format!("TALLYHEAP_{name}"), value)));
+    let output = command.output().unwrap();
+    let report = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{}: {report}", output.status);
+    report
+}
+
+#[track_caller]
+fn run(program: &str, variables: &[(&str, &str)]) -> String {
+    run_after("", program, variables)
+}
+
+#[test]
+fn variables_override_the_builder_unless_they_are_empty_or_turned_off() {
+    assert_eq!(run("settings", &[]), "2 67108864");
+    assert_eq!(run("settings", &[("PROCS", " 3 ")]), "3 67108864");
+    assert_eq!(run("settings", &[("PROCS", ""), ("HEAP_LIMIT", " ")]), "2 67108864");
+    let all = [("PROCS", "3"), ("HEAP_LIMIT", "8M"), ("SLACK", "bad"), ("SUMMARY", "text")];
+    assert_eq!(run("deaf", &all), "2 67108864");
+}
+
+#[test]
+fn every_spelling_of_a_size_sets_the_same_limit() {
+    for size in ["512M", "512MiB", "512 mb", "0.5G", "524288k", "536870912"] {
+        assert_eq!(run("settings", &[("HEAP_LIMIT", size)]), "2 536870912", "{size}");
+    }
+}
+
+#[test]
+fn the_slack_variable_changes_the_number_of_collections() {
+    let count = |slack| run("collections", &[("SLACK", slack)]).parse::<u64>().unwrap();
+    assert!(count("0.5") > 4 * count("8"));
+}
+
+#[test]
+fn a_bad_value_is_an_error_that_names_the_variable() {
+    for (name, values) in [
+        ("PROCS", &["0", "-1", "4097", "two"][..]),
+        ("HEAP_LIMIT", &["512", "-1G", "1.5", "12 parsecs", "9999999T"]),
+        ("SLACK", &["0", "NaN", "65", "lots"]),
+        ("SUMMARY", &["xml"]),
+    ] {
+        for value in values {
+            let report = run("settings", &[(name, value)]);
+            assert!(report.starts_with(&format!("TALLYHEAP_{name}={value:?}: ")), "{report}");
+        }
+    }
+}
+
+#[test]
+fn the_summary_is_printed_once_on_drop_or_on_exit() {
+    for (program, after) in [("drop", "dropped\n"), ("exit", "")] {
+        let summary = |format| {
+            let report = run(program, &[("SUMMARY", format)]);
+            report.strip_suffix(after).expect("the summary comes first").to_owned()
+        };
+        let text = summary("text");
+        assert!(text.starts_with("tallyheap summary\n"), "{text}");
+        let rows: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("allocated")).collect();
+        assert!(matches!(rows[..], [row] if row.trim().starts_with("160 B")), "{text}");
+
+        let json: Value = serde_json::from_str(&summary("json")).unwrap();
+        assert_eq!(json["total"]["allocated"], 160);
+        assert_eq!(json["procs"].as_array().unwrap().len(), 2);
+        assert_eq!([summary("off"), summary("")], ["", ""]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_resident_size_respects_the_limit() {
+    for procs in ["1", "2", "8"] {
+        let report = run("resident", &[("PROCS", procs), ("HEAP_LIMIT", "96M")]);
+        let peak = 1024 * report.parse::<u64>().unwrap();
+        assert!((48 * MIB..=(96 + 16) * MIB).contains(&peak), "{peak} on {procs} processors");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_that_the_system_refuses_is_an_error() {
+    let report = run_after("ulimit -v 400000", "refused", &[]);
+    assert!(report.starts_with(&format!("cannot allocate 1024 bytes at {}:", file!())), "{report}");
+    assert!(report.contains("the system refused it"), "{report}");
+}
