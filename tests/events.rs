@@ -103,6 +103,10 @@ fn every_collection_of_a_loop_is_reported() {
     rt.run(|t| {
         t.iterate((0u64, list(t, 0)), |t, (value, next)| {
             let kept = Some(t.alloc(Link { value, next }));
+            // A list that only grows gives the policy little cause to collect all of it.
+            if value == 400_000 {
+                t.collect_next();
+            }
             t.keep(if value == 500_000 { Break(()) } else { Continue((value + 1, kept)) })
         })
     });
@@ -110,6 +114,7 @@ fn every_collection_of_a_loop_is_reported() {
     assert_eq!(events.len() as u64, stats.collections);
     assert_eq!(events.iter().map(|event| number(event, "copied")).sum::<u64>(), stats.copied.get());
     assert!(events.iter().all(|event| event["safepoint"] == "\"step\""));
+    assert_eq!(events.iter().filter(|event| event["reason"] == "\"forced\"").count(), 1);
     for young_only in ["true", "false"] {
         assert!(events.iter().any(|event| event["young_only"] == young_only));
     }

@@ -1,6 +1,8 @@
 //! Bad settings are errors. Bad allocations panic, and leave the books right.
 
-use tallyheap::{BuildError, Runtime, slice_size};
+use std::panic::{self, AssertUnwindSafe};
+
+use tallyheap::{BuildError, Refusal, Runtime, Task, slice_size};
 
 use crate::support::*;
 
@@ -124,12 +126,15 @@ fn a_length_that_overflows_panics_and_counts_nothing() {
 #[test]
 fn an_allocation_that_the_system_refuses_panics_and_counts_nothing() {
     // No address space is this large, whatever the system's policy on overcommitting.
-    let claimed = 1 << 60;
+    let request = |t: &Task| t.alloc_slice(Claiming { claimed: 1 << 60, items: 0u8.. }).len();
     for rt in plain_and_stressed(1) {
+        let error = rt.try_run(request).unwrap_err();
+        assert_eq!((error.cause, error.requested.get()), (Refusal::System, slice_bytes(1 << 60)));
+        let message = panic_message(|| rt.run(request));
+        assert!(message.contains("out of memory") && message.contains(file!()), "{message}");
         rt.run(|t| {
             let older = list(t, 5);
-            let message = panic_message(|| t.alloc_slice(Claiming { claimed, items: 0u8.. }));
-            assert!(message.starts_with("out of memory") && message.contains(file!()), "{message}");
+            assert!(panic::catch_unwind(AssertUnwindSafe(|| request(t))).is_err());
             equations(&rt.stats()).unwrap();
             assert_list(list(t, 5), 5);
             assert_list(older, 5);

@@ -92,7 +92,10 @@ fn a_loop_that_discards_each_childs_survivors() {
     let rt = runtime(1);
     rt.run(|t| {
         let last = t.iterate((1u64, list(t, 0)), |t, (step, _)| {
-            let next = t.scope(|t| t.keep(list(t, LEN)));
+            let next = t.scope(|t| {
+                t.collect_next();
+                t.keep(list(t, LEN))
+            });
             t.keep(if step == STEPS { Break(next) } else { Continue((step + 1, next)) })
         });
         assert_list(last, LEN);
