@@ -4,6 +4,7 @@
 
 mod alignment;
 mod bad_input;
+mod budget;
 mod counting;
 mod derive;
 mod entanglement;
@@ -11,11 +12,13 @@ mod ergonomics;
 mod generic;
 mod histograms;
 mod idle;
+mod limit;
 mod mutation;
 mod owned;
 mod panics;
 mod parallel_loops;
 mod persistent;
+mod policies;
 mod polling;
 mod random;
 mod runs;

@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use tallyheap::Task;
+
 use crate::support::*;
 
 /// On one processor nothing moves while the task reads, so no reading is retried here.
@@ -107,4 +109,63 @@ fn a_chunk_on_its_way_to_the_pool_is_not_in_the_peak_twice() {
     });
     // One step's litter, the tails of its chunks, and the tables.
     assert!(rt.stats().procs[0].peak_mapped.get() < LITTER + LITTER / 2, "{}", rt.stats());
+}
+
+#[test]
+fn a_difference_of_readings_describes_one_collection() {
+    let rt = runtime(1);
+    let collect = |t: &Task, len| {
+        t.scope(|t| {
+            litter(t);
+            t.collect_next();
+            t.keep(list(t, len))
+        });
+    };
+    rt.run(|t| {
+        collect(t, 100);
+        let before = rt.stats();
+        collect(t, 300);
+        list(t, 7);
+        let after = rt.stats();
+        let change = after.since(&before);
+        for u in [change.total, change.procs[0]] {
+            assert_eq!(u.collections, 1);
+            assert_eq!([u.allocated, u.reclaimed].map(u64::from), [LITTER + 307 * LINK, LITTER]);
+            assert_eq!([u.condemned, u.survived].map(u64::from), [LITTER + 300 * LINK, 300 * LINK]);
+            assert_eq!([u.live, u.held].map(u64::from), [400 * LINK, 407 * LINK]);
+        }
+        assert_panics("higher counters", || before.since(&after));
+        assert_panics("different runtimes", || after.since(&runtime(2).stats()));
+    });
+    let stats = assert_books(&rt, 2 * LITTER + 407 * LINK);
+    assert_eq!([stats.live, stats.peak_live].map(u64::from), [0, 400 * LINK]);
+}
+
+#[test]
+fn heap_size_and_fragmentation_follow_the_chunks() {
+    let rt = small_chunks(1).build().unwrap();
+    assert_eq!(rt.stats().fragmentation(), 0.0);
+    // Two of these fit in a chunk, and leave a quarter of it.
+    let (text, size) = (pattern(1536 - 16), 10 * SMALL_CHUNK as u64);
+    rt.run(|t| {
+        (0..20).for_each(|_| _ = t.alloc_str(&text));
+        let stats = rt.stats();
+        assert_eq!([stats.heap_size, stats.peak_heap_size].map(u64::from), [size; 2]);
+        assert_eq!(stats.fragmentation(), 9.0 / 40.0);
+    });
+    let stats = assert_books(&rt, 20 * 1536);
+    assert_eq!([stats.heap_size, stats.peak_heap_size].map(u64::from), [0, size]);
+}
+
+#[test]
+fn the_peak_heap_size_includes_a_collections_copies() {
+    let rt = small_chunks(1).build().unwrap();
+    rt.run(|t| {
+        t.scope(|t| {
+            t.collect_next();
+            t.keep(list(t, 10_000))
+        });
+    });
+    let peak = assert_books(&rt, 10_000 * LINK).peak_heap_size.get();
+    assert_eq!(peak, 2 * 10_000u64.div_ceil(SMALL_CHUNK as u64 / LINK) * SMALL_CHUNK as u64);
 }

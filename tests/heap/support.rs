@@ -64,10 +64,15 @@ pub fn equations(stats: &Stats) -> Result<(), String> {
         true => Ok(()),
         false => Err(format!("expected {what}:\n{stats}")),
     };
-    let adds_up =
-        |u: &Usage| u.mapped == u.held + u.waste + u.stranded + u.open + u.metadata + u.pooled;
+    let adds_up = |u: &Usage| {
+        u.heap_size == u.held + u.waste + u.stranded + u.open
+            && u.mapped == u.heap_size + u.metadata + u.pooled
+    };
+    let nested = |u: &Usage| u.live <= u.held && u.survived <= u.condemned;
     let below_peaks = |u: &Usage| {
         u.held <= u.peak_held
+            && u.live <= u.peak_live
+            && u.heap_size <= u.peak_heap_size
             && u.waste <= u.peak_waste
             && u.metadata <= u.peak_metadata
             && u.mapped <= u.peak_mapped
@@ -76,7 +81,12 @@ pub fn equations(stats: &Stats) -> Result<(), String> {
     require(adds_up(stats), "the parts of mapped to add up in total")?;
     require(stats.procs.iter().all(adds_up), "the parts of mapped to add up on each processor")?;
     require(stats.procs.iter().chain([&stats.total]).all(below_peaks), "no level above its peak")?;
-    let shared_out: [fn(&Usage) -> u64; 7] = [
+    require(stats.procs.iter().chain([&stats.total]).all(nested), "no part above its whole")?;
+    let shared_out: [fn(&Usage) -> u64; 11] = [
+        |u| u.condemned.get(),
+        |u| u.survived.get(),
+        |u| u.live.get(),
+        |u| u.heap_size.get(),
         |u| u.allocated.get(),
         |u| u.reclaimed.get(),
         |u| u.copied.get(),
