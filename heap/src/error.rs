@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::{self, Location};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{error, fmt, thread};
 
 use tallyheap_accounting::Bytes;
@@ -22,6 +23,7 @@ pub enum Refusal {
 ///
 /// It unwinds the tasks between the allocation and the call that returns it, as a panic does but
 /// with no message, and skips the second branches of their forks that have not started.
+/// For lack of memory, the run's other branches stop with the same error at their next chunk.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AllocError {
@@ -61,12 +63,36 @@ impl error::Error for AllocError {}
 
 /// The payload with which an [`AllocError`] unwinds.
 pub(crate) struct Unwinding {
-    pub error: AllocError,
+    error: Arc<AllocError>,
     /// The address of the budget that refused it, or zero.
-    pub budget: usize,
+    budget: usize,
+}
+
+/// Stops the other branches of a run while one of them unwinds for lack of memory. They would
+/// only fill what it frees. The alarm ends when the payloads have been caught and dropped.
+#[derive(Default)]
+pub(crate) struct Alarm(Mutex<Weak<AllocError>>);
+
+impl Alarm {
+    /// Sounds the alarm.
+    pub fn raise(&self, error: AllocError) -> Unwinding {
+        let error = Arc::new(error);
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&error);
+        Unwinding { error, budget: 0 }
+    }
+
+    /// The error that another branch is unwinding with.
+    pub fn sounding(&self) -> Option<Unwinding> {
+        let error = self.0.lock().unwrap_or_else(PoisonError::into_inner).upgrade()?;
+        Some(Unwinding { error, budget: 0 })
+    }
 }
 
 impl Unwinding {
+    pub fn over_budget(error: AllocError, budget: usize) -> Self {
+        Self { error: Arc::new(error), budget }
+    }
+
     pub fn raise(self) -> ! {
         panic::resume_unwind(Box::new(self))
     }
@@ -74,7 +100,7 @@ impl Unwinding {
     /// Turns the refusal by `budget` into an error, and continues any other panic.
     pub fn catch<R>(result: thread::Result<R>, budget: usize) -> Result<R, AllocError> {
         result.map_err(|payload: Box<dyn Any + Send>| match payload.downcast::<Self>() {
-            Ok(unwinding) if unwinding.budget == budget => unwinding.error,
+            Ok(unwinding) if unwinding.budget == budget => Arc::unwrap_or_clone(unwinding.error),
             Ok(other) => panic::resume_unwind(other),
             Err(payload) => panic::resume_unwind(payload),
         })

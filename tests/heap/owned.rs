@@ -139,7 +139,8 @@ fn a_destructor_may_call_run() {
 #[test]
 fn outside_bytes_are_counted_apart_and_hasten_collection() {
     const STEPS: u64 = 1000;
-    for (outside, most_open) in [(0, STEPS..=STEPS), (64 * KIB as u64, 1..=20)] {
+    // Each of the two generations may grow by 1 MiB, and by the object that passes that.
+    for (outside, most_open) in [(0, STEPS..=STEPS), (64 * KIB as u64, 1..=34)] {
         let (rt, drops, mut open) = (runtime(1), Drops::default(), 0);
         rt.run(|t| {
             t.iterate((1u64, drops.guard(t, outside)), |t, (made, _)| {

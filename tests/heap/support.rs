@@ -205,12 +205,12 @@ pub fn par_apart<'h, A: Kind, B: Kind>(
 }
 
 /// The bytes of one call of [`litter`].
-pub const LITTER: u64 = 1024 * slice_bytes(1000);
+pub const LITTER: u64 = 1100 * slice_bytes(1000);
 
 /// Allocates enough small dead objects to get a new scope collected when it ends.
 pub fn litter(t: &Task) {
     let text = "~".repeat(1000);
-    for _ in 0..1024 {
+    for _ in 0..1100 {
         t.alloc_str(&text);
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::error::Alarm;
 use crate::heap::Mark;
 use crate::object::Object;
 
@@ -62,6 +63,8 @@ pub(crate) struct Visibility {
     pub run: Run,
     /// The runs of the persistent states whose calls are waiting for this task.
     pub calls: Vec<u64>,
+    /// Shared by all heaps of the run.
+    pub alarm: Arc<Alarm>,
     ancestors: Option<Arc<Frozen>>,
     /// The forks whose second branch has been shared and not yet joined or taken back.
     pub shared_forks: usize,
@@ -76,6 +79,7 @@ impl Visibility {
             identity: Identity::new(),
             run,
             calls: Vec::new(),
+            alarm: Arc::default(),
             ancestors: None,
             shared_forks: 0,
             private: Mark::ORIGIN,
@@ -87,6 +91,7 @@ impl Visibility {
         let frozen = Frozen { heap: self.identity.0, before: fork, parent: self.ancestors.clone() };
         Self {
             calls: self.calls.clone(),
+            alarm: self.alarm.clone(),
             ancestors: Some(Arc::new(frozen)),
             ..Self::root(self.run)
         }

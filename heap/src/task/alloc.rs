@@ -170,7 +170,12 @@ impl Processor {
             let error = |cause, used| AllocError { cause, requested, used, site, scope };
             if let Some(budget) = heap.budget().and_then(|budget| budget.refusing(requested)) {
                 let error = error(Refusal::Budget(budget.limit), budget.spent());
-                return Err(Unwinding { error, budget: budget.id() });
+                return Err(Unwinding::over_budget(error, budget.id()));
+            }
+            if !heap.visibility.is_alone()
+                && let Some(unwinding) = heap.visibility.alarm.sounding()
+            {
+                return Err(unwinding);
             }
             let placed = if large {
                 heap.place_large(self, placement)
@@ -182,7 +187,7 @@ impl Processor {
                     Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
                     _ => Refusal::System,
                 };
-                Unwinding { error: error(cause, self.pool.borrow().used()), budget: 0 }
+                heap.visibility.alarm.raise(error(cause, self.pool.borrow().used()))
             })
         });
         placed.unwrap_or_else(|unwinding| unwinding.raise())
