@@ -25,7 +25,7 @@ impl Word {
 
     #[inline]
     pub fn add(&self, amount: u64) {
-        self.set(self.get() + amount);
+        self.set(self.get().saturating_add(amount));
     }
 
     #[inline]

@@ -41,7 +41,8 @@ impl<P: Purpose> Counter<P> {
     pub fn advance_within(&self, bytes: Bytes, limit: Bytes) -> Option<Bytes> {
         let word = &self.account.advanced[P::INDEX];
         let before = word.get();
-        let after = before + bytes.get();
+        // No count reaches 2^63, so this cannot wrap. For a size that is known, the test costs nothing.
+        let after = before + i64::try_from(bytes.get()).ok()?.unsigned_abs();
         (after <= limit.get()).then(|| {
             word.set(after);
             Bytes::new(before)

@@ -90,7 +90,7 @@ int main(void) {
 
     uint64_t allocated = 0, survived = 0, collections = 0, fresh = 0;
     uint64_t left = PROCS * ROUNDS * SHARED_OBJECT;
-    tallyheap_tally joined = {0, 0, 0};
+    tallyheap_tally joined = {0};
     for (uint32_t p = 0; p < PROCS; p++) {
         worker *w = &workers[p];
         expect("pthread_join", (uint64_t)pthread_join(threads[p], NULL), 0);

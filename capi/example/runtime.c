@@ -147,10 +147,10 @@ static void collect(worker *w, unsigned depth) {
     for (unsigned d = depth; d <= w->depth; d++) {
         condemned += free_chunks(from[d]);
     }
-    uint64_t survived = measure(w->levels[depth]).used;
-    check(tallyheap_collected(w->books, w->proc, condemned, survived, nanoseconds() - began,
-                              &w->thread->tally));
-    w->survived += survived;
+    tallyheap_level left = measure(w->levels[depth]);
+    check(tallyheap_collected(w->books, w->proc, condemned, left.used, left.footprint,
+                              nanoseconds() - began, &w->thread->tally));
+    w->survived += left.used;
     w->collections++;
 }
 
@@ -190,7 +190,7 @@ void leave_level(worker *w) {
 
 void worker_start(worker *w, tallyheap_books *books, uint32_t proc) {
     *w = (worker){.books = books, .proc = proc};
-    place_thread(w, (thread){.tally = {0, 0, 0}});
+    place_thread(w, (thread){.tally = {0}});
     open_chunk(w);
 }
 

@@ -56,6 +56,8 @@ typedef struct tallyheap_tally {
   uint64_t survived;
   // The bytes that it examined.
   uint64_t condemned;
+  // The size of the chunks that it left.
+  uint64_t footprint;
 } tallyheap_tally;
 
 // What a chunk is for: one of the `TALLYHEAP_PURPOSE_` values.
@@ -222,12 +224,13 @@ tallyheap_status tallyheap_advance(struct tallyheap_books *books,
 tallyheap_status tallyheap_reclaim(struct tallyheap_books *books, uint32_t proc, uint64_t bytes);
 
 // Records a collection that examined `condemned` bytes of program objects, found `survived` of
-// them alive, and took `nanoseconds`. The difference is reclaimed. It also starts `tally` afresh,
-// which may be null.
+// them alive, left them in `footprint` bytes of chunks, and took `nanoseconds`. The difference is
+// reclaimed. It also starts `tally` afresh, which may be null.
 tallyheap_status tallyheap_collected(struct tallyheap_books *books,
                                      uint32_t proc,
                                      uint64_t condemned,
                                      uint64_t survived,
+                                     uint64_t footprint,
                                      uint64_t nanoseconds,
                                      struct tallyheap_tally *tally);
 

@@ -1,6 +1,7 @@
 //! The handle that a C runtime holds.
 
 use std::cell::Cell;
+use std::sync::Mutex;
 
 use crossbeam_utils::CachePadded;
 use tallyheap_accounting::purpose::{Copies, Metadata, Program, Runtime};
@@ -16,6 +17,8 @@ pub const TALLYHEAP_MAX_PROCS: u32 = 65536;
 pub struct tallyheap_books {
     procs: Box<[CachePadded<Proc>]>,
     ledger: Ledger,
+    /// Makes the test for an underflow and the count that follows it one step.
+    pub(crate) reclaiming: Mutex<()>,
 }
 
 /// What one processor writes.
@@ -88,7 +91,16 @@ pub unsafe extern "C" fn tallyheap_create(
         let (ledger, writers) = Ledger::new(procs as usize);
         let procs = writers.into_iter().map(|writer| CachePadded::new(Proc::new(writer))).collect();
         // SAFETY: the header's contract.
-        unsafe { give(out, Box::into_raw(Box::new(tallyheap_books { procs, ledger }))) }
+        unsafe {
+            give(
+                out,
+                Box::into_raw(Box::new(tallyheap_books {
+                    procs,
+                    ledger,
+                    reclaiming: Mutex::new(()),
+                })),
+            )
+        }
     })
 }
 

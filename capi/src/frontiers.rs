@@ -24,7 +24,7 @@ pub const TALLYHEAP_PURPOSE_COPIES: tallyheap_purpose = 2;
 /// Work lists, remembered sets and the like.
 pub const TALLYHEAP_PURPOSE_METADATA: tallyheap_purpose = 3;
 
-/// No chunk is this large, and counts of smaller ones cannot overflow in any machine's lifetime.
+/// No chunk is this large.
 const MAX_CHUNK: usize = 1 << 48;
 
 #[inline]
@@ -167,7 +167,9 @@ unsafe fn record(
 
 unsafe fn reclaim(books: *const tallyheap_books, proc: &Proc, bytes: Bytes) -> Fallible {
     // SAFETY: the header's contract.
-    if bytes > unsafe { ledger(books) }?.bytes_held() {
+    let (ledger, reclaiming) = unsafe { (ledger(books)?, &(*books).reclaiming) };
+    let _alone = reclaiming.lock();
+    if bytes > ledger.bytes_held() {
         return Err(TALLYHEAP_ERROR_UNDERFLOW);
     }
     proc.program.release(bytes);
@@ -188,14 +190,15 @@ pub unsafe extern "C" fn tallyheap_reclaim(
 }
 
 /// Records a collection that examined `condemned` bytes of program objects, found `survived` of
-/// them alive, and took `nanoseconds`. The difference is reclaimed. It also starts `tally` afresh,
-/// which may be null.
+/// them alive, left them in `footprint` bytes of chunks, and took `nanoseconds`. The difference is
+/// reclaimed. It also starts `tally` afresh, which may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tallyheap_collected(
     books: *mut tallyheap_books,
     proc: u32,
     condemned: u64,
     survived: u64,
+    footprint: u64,
     nanoseconds: u64,
     tally: *mut tallyheap_tally,
 ) -> tallyheap_status {
@@ -211,7 +214,7 @@ pub unsafe extern "C" fn tallyheap_collected(
         let pause = Duration::from_nanos(nanoseconds);
         proc.journal.collected(Collection::new(pause, condemned.into(), survived.into()));
         if !tally.is_null() {
-            tally.write(tallyheap_tally { fresh: 0, survived, condemned });
+            tally.write(tallyheap_tally { fresh: 0, survived, condemned, footprint });
         }
         Ok(())
     })

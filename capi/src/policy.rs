@@ -18,6 +18,8 @@ pub struct tallyheap_tally {
     pub survived: u64,
     /// The bytes that it examined.
     pub condemned: u64,
+    /// The size of the chunks that it left.
+    pub footprint: u64,
 }
 
 impl From<tallyheap_tally> for Tally {
@@ -26,6 +28,7 @@ impl From<tallyheap_tally> for Tally {
             fresh: tally.fresh.into(),
             survived: tally.survived.into(),
             condemned: tally.condemned.into(),
+            footprint: tally.footprint.into(),
         }
     }
 }
@@ -70,8 +73,13 @@ pub struct tallyheap_choice {
 /// The state of a thread after it has joined another.
 #[unsafe(no_mangle)]
 pub extern "C" fn tallyheap_tally_sum(a: tallyheap_tally, b: tallyheap_tally) -> tallyheap_tally {
-    let Tally { fresh, survived, condemned } = Tally::from(a) + Tally::from(b);
-    tallyheap_tally { fresh: fresh.get(), survived: survived.get(), condemned: condemned.get() }
+    let Tally { fresh, survived, condemned, footprint } = Tally::from(a) + Tally::from(b);
+    tallyheap_tally {
+        fresh: fresh.get(),
+        survived: survived.get(),
+        condemned: condemned.get(),
+        footprint: footprint.get(),
+    }
 }
 
 /// Decides whether a thread should collect, and how many levels. `levels` has `count` entries in

@@ -105,14 +105,14 @@ fn a_bad_call_returns_its_code_and_changes_nothing() {
                 tallyheap_create(0, &mut null_mut()),
                 tallyheap_create(u32::MAX, &mut null_mut()),
                 tallyheap_move(b, 0, 4, start, limit, start, limit, t),
-                tallyheap_collected(b, 0, 8, 16, 0, t),
+                tallyheap_collected(b, 0, 8, 16, 16, 0, t),
                 tallyheap_record_size(b, 0, u64::MAX),
                 tallyheap_get_histogram(b, 0, 0, f64::NAN, null_mut()),
             ]),
             (TALLYHEAP_ERROR_UNDERFLOW, &[
                 tallyheap_reclaim(b, 1, 0x101),
                 tallyheap_move(b, 0, PROGRAM, start, limit, limit, start, t),
-                tallyheap_collected(b, 0, 0x101, 0x100, 0, t),
+                tallyheap_collected(b, 0, 0x101, 0x100, 0x100, 0, t),
             ]),
         ];
         for (code, statuses) in refused {
@@ -161,8 +161,8 @@ fn a_collection_restarts_the_tally_and_reaches_the_histograms_and_the_summary() 
         assert_eq!((choice.levels, choice.depth), (1, 1));
         assert_eq!(CStr::from_ptr(choice.reason.as_ptr()), c"8 times the survivors");
 
-        assert_eq!(tallyheap_collected(b, 0, 2 << 20, 1 << 19, 700, &mut tally), TALLYHEAP_OK);
-        assert_eq!(tally, tallyheap_tally { fresh: 0, survived: 1 << 19, condemned: 2 << 20 });
+        assert_eq!(tallyheap_collected(b, 0, 2 << 20, 1 << 19, 1 << 20, 700, &mut tally), TALLYHEAP_OK);
+        assert_eq!(tally, tallyheap_tally { fresh: 0, survived: 1 << 19, condemned: 2 << 20, footprint: 1 << 20 });
         assert_eq!((choose(&tally).levels, choose(&tally).depth), (0, 2));
         let survival = get(|out| tallyheap_get_histogram(b, 0, TALLYHEAP_HISTOGRAM_SURVIVAL, 1.0, out));
         assert_eq!((survival.count, survival.at_quantile, survival.buckets[8]), (1, 250, 1));

@@ -151,11 +151,13 @@ impl<P: Purpose> FrontierCursor<P> {
         })
     }
 
-    /// Counts an object that lies elsewhere, in a chunk of its own. The frontier stays.
+    /// Counts an object that lies elsewhere, in a chunk of its own. The frontier and the
+    /// lease stay.
     #[inline]
     pub fn count_elsewhere(&self, size: usize) {
         self.counter.advance(Bytes::of(size));
         self.bias.set(self.bias.get().wrapping_sub(size));
+        self.limit.set(self.limit.get() + Bytes::of(size));
     }
 
     /// Moves the frontier back to `mark`, and counts the distance as given back. There must be no
@@ -180,5 +182,24 @@ impl<P: Purpose> FrontierCursor<P> {
     /// Counts `bytes` of objects as given back, wherever they lay. The frontier stays.
     pub fn release(&self, bytes: Bytes) {
         self.counter.retreat(bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::NonNull;
+
+    use tallyheap_accounting::Ledger;
+
+    use super::*;
+
+    #[test]
+    fn huge_sizes_and_other_frontiers_leave_the_lease_alone() {
+        let cursor = FrontierCursor::new(Ledger::new(1).1.remove(0).program);
+        cursor.attach(Region::new(NonNull::dangling(), 4096));
+        cursor.advance(24).unwrap();
+        assert_eq!(cursor.advance(usize::MAX - 7), None);
+        cursor.record(Move::Forward(Bytes::new(8000)));
+        assert_eq!((cursor.lease().size(), cursor.counted().get()), (4072, 8024));
     }
 }

@@ -41,6 +41,14 @@ impl<T: Default> Pool<T> {
         Ok(self.hand_out(chunk))
     }
 
+    /// Like [`take`](Self::take), but it may use the store's [reserve](Store::reserve).
+    pub fn take_reserved(&mut self) -> Result<Chunk, Exhausted> {
+        self.take().or_else(|_| {
+            let chunk = self.store.take(self.store.chunk_size(), 1, true)?;
+            Ok(self.hand_out(chunk))
+        })
+    }
+
     /// Takes a chunk for one large object of `size` bytes, whose byte `offset` must be a multiple
     /// of `align`. Returns it with the object's position, which is in the chunk's first unit.
     ///
@@ -60,9 +68,9 @@ impl<T: Default> Pool<T> {
         if size <= unit && align <= unit {
             return Ok((self.take()?, gap));
         }
-        let chunk = self.store.take(size, align).or_else(|_| {
+        let chunk = self.store.take(size, align, false).or_else(|_| {
             self.flush();
-            self.store.take(size, align)
+            self.store.take(size, align, false)
         })?;
         Ok((self.hand_out(chunk), gap))
     }

@@ -75,7 +75,8 @@ impl<T: Default> Store<T> {
         }
     }
 
-    /// Refuses chunks once [`used`](Self::used) would pass `limit`, and keeps what is mapped for
+    /// Refuses chunks once [`used`](Self::used) would reach into the
+    /// [`reserve`](Self::reserve) below `limit`, and keeps what is mapped for
     /// chunks within two blocks of it.
     pub fn with_limit(self, limit: Option<Bytes>) -> Self {
         Self { limit, ..self }
@@ -83,12 +84,20 @@ impl<T: Default> Store<T> {
 
     /// Takes a chunk of at least `size` bytes. If `align` is more than the chunk size, the chunk's
     /// start plus the chunk size is a multiple of it.
-    pub(crate) fn take(&self, size: usize, align: usize) -> Result<Chunk, Exhausted> {
+    pub(crate) fn take(
+        &self,
+        size: usize,
+        align: usize,
+        reserved: bool,
+    ) -> Result<Chunk, Exhausted> {
         assert!(align.is_power_of_two() && align <= MAX_ALIGN, "bad alignment");
         let size =
             size.max(1).checked_next_multiple_of(self.chunk_size).ok_or(Exhausted::System)?;
         let request = Request { size, stride: align.max(self.chunk_size) };
-        let (chunk, mapped) = self.take_locked(&mut lock(&self.state), request)?;
+        let mut state = lock(&self.state);
+        self.check_limit(size, reserved)?;
+        let (chunk, mapped) = self.take_locked(&mut state, request)?;
+        drop(state);
         if mapped > 0 {
             emit(|| tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map"));
         }
@@ -101,14 +110,14 @@ impl<T: Default> Store<T> {
         extra: usize,
         into: &mut Vec<Chunk>,
     ) -> Result<Chunk, Exhausted> {
-        let first = self.take(self.chunk_size, 1)?;
+        let first = self.take(self.chunk_size, 1, false)?;
         let request = Request { size: self.chunk_size, stride: self.chunk_size };
         let mut state = lock(&self.state);
         for _ in 0..extra {
             match state.find(request) {
                 Some((index, offsets))
                     if state.segments[index].shortfall(&offsets) == 0
-                        && self.check_limit(request.size).is_ok() =>
+                        && self.check_limit(request.size, false).is_ok() =>
                 {
                     into.push(state.segments[index].take(offsets, self.id));
                     self.book(&mut state, 0, -request.size.cast_signed(), 0);
@@ -124,7 +133,6 @@ impl<T: Default> Store<T> {
         state: &mut State<T>,
         request: Request,
     ) -> Result<(Chunk, usize), Exhausted> {
-        self.check_limit(request.size)?;
         let mut mapped = 0;
         let (index, offsets) = match state.find(request) {
             Some(found) => found,
@@ -182,13 +190,23 @@ impl<T> Store<T> {
             .map_or(usize::MAX, |limit| limit.get() as usize / 16 / self.ledger.procs().max(1))
     }
 
-    fn check_limit(&self, size: usize) -> Result<(), Exhausted> {
-        match self.limit {
-            Some(limit) if self.used().get().saturating_add(size as u64) > limit.get() => {
-                Err(Exhausted::Limit(limit))
-            }
-            _ => Ok(()),
-        }
+    /// The last part below the limit, which only [`Pool::take_reserved`](crate::Pool::take_reserved)
+    /// can have. A collector needs it to make room in a heap that is full.
+    pub fn reserve(&self) -> Bytes {
+        self.limit.map_or(Bytes::ZERO, |limit| {
+            Bytes::new(limit.get() / 32).max(Bytes::of(2 * self.chunk_size))
+        })
+    }
+
+    /// Whether `size` more bytes fit under the limit, if need be in the reserve.
+    ///
+    /// # Errors
+    /// If they do not.
+    pub fn check_limit(&self, size: usize, reserved: bool) -> Result<(), Exhausted> {
+        let Some(limit) = self.limit else { return Ok(()) };
+        let spared = if reserved { Bytes::ZERO } else { self.reserve() };
+        let fits = (self.used() + spared).get().saturating_add(size as u64) <= limit.get();
+        fits.then_some(()).ok_or(Exhausted::Limit(limit))
     }
 
     fn book(&self, state: &mut State<T>, mapped: isize, free: isize, metadata: usize) {

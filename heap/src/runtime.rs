@@ -129,6 +129,8 @@ impl Runtime {
             let mut visibility = Visibility::root(Run::new(false));
             visibility.calls.clone_from(&processor.peek_heap().visibility.calls);
             let (result, heap) = processor.run_on(Heap::new(visibility), job);
+            // A pin that outlived its run would be taken for an object once the memory is reused.
+            assert!(heap.pins.len() == 0 && heap.chunks.is_empty(), "a run left something behind");
             processor.write_off(&heap);
             result
         });

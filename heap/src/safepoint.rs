@@ -62,12 +62,11 @@ impl Processor {
         let sibling = self.with_heap(|heap| {
             let level = heap.pop_level();
             let start = &level.start;
-            if roots.is_none()
-                && !level.forced
-                && !heap.remembered.any_outside_or_drop(start, &heap.visibility)
-            {
+            if roots.is_none() && !heap.remembered.any_outside_or_drop(start, &heap.visibility) {
                 // SAFETY: the caller's promise, and no slot points into the range.
-                unsafe { self.discard(heap, start) };
+                unsafe {
+                    self.discard(heap, start, level.forced.then_some((level.site, safepoint)))
+                };
                 return level.sibling;
             }
             let mut now = self.situation(heap, safepoint, start, start);
@@ -100,12 +99,13 @@ impl Processor {
             let none = Past::default();
             let first = Cycle { young: whole, last_whole: none, last_young: none, combined: none };
             let mut cycle = level.cycle.as_deref().copied().unwrap_or(first);
-            if roots.is_none() && !forced && !heap.remembered.any_outside(&whole, &heap.visibility)
-            {
+            if roots.is_none() && !heap.remembered.any_outside(&whole, &heap.visibility) {
                 let level = heap.innermost();
                 (level.cycle, level.largest) = (None, none);
                 // SAFETY: the caller's promise, and no slot points into the range.
-                return unsafe { self.discard(heap, &whole) };
+                return unsafe {
+                    self.discard(heap, &whole, forced.then_some((site, Safepoint::Step)))
+                };
             }
 
             let mut now = self.situation(heap, Safepoint::Step, &whole, &cycle.young);
@@ -150,7 +150,11 @@ impl Processor {
         (now.safepoint, now.range, now.young) = (safepoint, heap.extent(whole), heap.extent(young));
         now.limit = pool.store().limit().map(|limit| {
             let used = pool.used();
-            Limit::new(used, limit - used.min(limit), self.settings.procs)
+            Limit::new(
+                used,
+                limit - (used + pool.store().reserve()).min(limit),
+                self.settings.procs,
+            )
         });
         now
     }
@@ -184,9 +188,15 @@ impl Processor {
         Past::new(before, heap.extent(start).footprint, outcome.work)
     }
 
-    /// Frees a range that nothing points into.
-    unsafe fn discard(&self, heap: &mut Heap, start: &Start) {
+    /// Frees a range that nothing points into, and gives up its pins. A collection that was `forced`
+    /// still takes place first.
+    unsafe fn discard(&self, heap: &mut Heap, start: &Start, forced: Option<(Site, Safepoint)>) {
         let spilled = heap.open != start.open;
+        if let Some((site, safepoint)) = forced {
+            let now = self.situation(heap, safepoint, start, start);
+            // SAFETY: the caller's promise.
+            unsafe { self.collect(heap, start, site, &now, FORCED, None) };
+        }
         // SAFETY: the caller's promise.
         unsafe { heap.rewind(self, start) };
         // A run of small scopes that all begin at the very end of a chunk would each take a chunk

@@ -187,3 +187,19 @@ fn a_pinned_array_of_empty_slots_is_not_scanned() {
     });
     assert_eq!(rt.stats().peak_unmovable.get(), slice_bytes(0));
 }
+
+/// A run that ends with a pin aborts, because the pin would outlive its object.
+#[test]
+fn a_forced_collection_does_not_keep_the_pins_of_a_nested_run() {
+    let rt = runtime(2);
+    rt.run(|t| {
+        let lent = t.alloc(7u64);
+        rt.run(|t| {
+            let slot = t.new_ref(lent);
+            let (_, read) = par_apart(&rt, t, |t| t.keep(()), |t| t.keep(slot.get(t)));
+            assert_eq!(*read, 7);
+            t.collect_next();
+        });
+    });
+    assert_eq!(assert_books(&rt, 2 * object_bytes(8)).entanglements, 0);
+}

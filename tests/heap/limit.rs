@@ -293,3 +293,44 @@ fn the_limits_at_the_ends_of_the_range_work() {
         assert_eq!(error.to_string(), message);
     }
 }
+
+/// Every chunk of the full heap holds survivors, so a collection with no room frees none of them.
+#[test]
+fn a_state_that_fills_the_heap_sparsely_is_compacted() {
+    for (slots, garbage) in [(2000, 20_000), (200_000, 400)] {
+        let rt = Runtime::builder().procs(1).heap_limit(32 << 20).build().unwrap();
+        let state = rt.persistent(|t| t.keep(t.new_array(slots, None::<Gc<[usize; 8]>>)));
+        let text = "~".repeat(garbage);
+        // Scattered, so that copying the first few slots empties no chunk.
+        let index = |n: usize| n * 7919 % slots;
+        let filled = state.try_update(|t, array| {
+            for n in 0..slots {
+                array.set(t, index(n), Some(t.alloc([n; 8])));
+                t.alloc_str(&text);
+            }
+            (t.keep(array), ())
+        });
+        assert!(filled.is_err());
+        assert_eq!(rt.try_run(|t| t.alloc_slice(0..3_000_000u32).len()), Ok(3_000_000));
+        state.read(|t, array| {
+            let written = (0..slots)
+                .map_while(|n| array.get(t, index(n)).map(|value| assert_eq!(*value, [n; 8])));
+            assert!(written.count() > slots / 8);
+        });
+    }
+}
+
+#[test]
+fn remembered_slots_count_against_the_limit() {
+    let rt = Runtime::builder().procs(1).heap_limit(16 << 20).build().unwrap();
+    let result = rt.try_run(|t| {
+        let array = t.new_array(1_500_000, None::<Gc<u64>>);
+        t.scope(|t| {
+            let value = Some(t.alloc(1u64));
+            (0..array.len()).for_each(|index| array.set(t, index, value));
+            t.keep(())
+        });
+    });
+    assert_eq!(result.unwrap_err().site.file(), file!());
+    assert!(rt.stats().peak_mapped.get() <= 22 << 20, "{}", rt.stats());
+}

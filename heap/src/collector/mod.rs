@@ -3,6 +3,7 @@
 //! Survivors are copied to new chunks. An object stays in place instead if it is large or pinned,
 //! or if there is no memory to copy it to; its chunk is then kept, and swept.
 
+mod compaction;
 mod relocator;
 mod shared;
 
@@ -54,7 +55,12 @@ pub(crate) unsafe fn collect(
     processor.report(heap);
 
     // SAFETY: the caller's promise.
-    let (work, pinned) = unsafe { evacuate(processor, heap, start, roots) };
+    let Pass { work, pinned, exhausted } =
+        unsafe { evacuate(processor, heap, start, roots, &|_| true) };
+    if exhausted {
+        // SAFETY: the first pass has left the roots valid.
+        unsafe { compaction::make_room(processor, heap, start, roots) };
+    }
     // The first pass could not copy into the part of the boundary that it was reading.
     let few = Bytes::of(start.room.size().min(processor.settings.chunk_size / 2));
     if put_back
@@ -63,7 +69,7 @@ pub(crate) unsafe fn collect(
         && heap.totals.stranded == start.totals.stranded
     {
         // SAFETY: the first pass has left the roots valid.
-        unsafe { evacuate(processor, heap, start, roots) };
+        unsafe { evacuate(processor, heap, start, roots, &|_| true) };
     }
 
     let (condemned, live) = (before.fresh + before.survived, heap.totals.held - start.totals.held);
@@ -77,14 +83,21 @@ pub(crate) unsafe fn collect(
     Outcome { live, copied: processor.copies.counted() - counted, pinned, work, pause }
 }
 
-/// Replaces the range by what `roots` reach in it, and returns the work that this took and
-/// the bytes that were pinned.
+struct Pass {
+    work: Bytes,
+    pinned: Bytes,
+    /// Whether it ran out of room for copies.
+    exhausted: bool,
+}
+
+/// Replaces the range by what `roots` reach in it. Only the chunks that it `empties` are copied from.
 unsafe fn evacuate(
     processor: &Processor,
     heap: &mut Heap,
     start: &Start,
     roots: &mut dyn FnMut(&mut Relocator<'_>),
-) -> (Bytes, Bytes) {
+    empties: &dyn Fn(&Member) -> bool,
+) -> Pass {
     let mut shared = Shared::of(heap, start);
     let (boundary, members) = heap.cut(start);
     if boundary.size() > 0 {
@@ -92,7 +105,10 @@ unsafe fn evacuate(
     }
     let stamp = ptr::from_ref(processor).addr();
     for member in &members {
-        member.tag().condemned.store(stamp | usize::from(member.large), Relaxed);
+        member
+            .tag()
+            .condemned
+            .store(stamp | usize::from(member.large || !empties(member)), Relaxed);
     }
 
     let straddled = start.open.filter(|_| boundary.size() > 0);
@@ -103,6 +119,7 @@ unsafe fn evacuate(
     roots(&mut relocator);
     relocator.drain();
     shared.relocate(&mut relocator);
+    let exhausted = relocator.exhausted;
     let work = relocator.finish(start.chunks);
 
     // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
@@ -119,7 +136,7 @@ unsafe fn evacuate(
     } else {
         heap.visibility.seclude(start.mark());
     }
-    (work, pinned)
+    Pass { work, pinned, exhausted }
 }
 
 /// Follows the range's objects with destructors to their copies, or queues their destructors.
@@ -164,7 +181,7 @@ unsafe fn release_boundary(
 
 unsafe fn release_members(processor: &Processor, heap: &mut Heap, mut members: Vec<Member>) {
     members.iter().for_each(|member| member.tag().condemned.store(0, Relaxed));
-    for member in members.extract_if(.., |member| member.tag().kept.load(Relaxed)) {
+    for mut member in members.extract_if(.., |member| member.tag().kept.load(Relaxed)) {
         member.tag().kept.store(false, Relaxed);
         // SAFETY: the caller's promise.
         let live = unsafe { sweep(processor, member.used()) };
@@ -173,6 +190,7 @@ unsafe fn release_members(processor: &Processor, heap: &mut Heap, mut members: V
         heap.totals.held += live;
         heap.totals.stranded += stranded;
         heap.totals.waste += Bytes::of(member.chunk.size()) - live - stranded;
+        member.live = Some(live);
         heap.push(member);
     }
     // SAFETY: the caller's promise, and nothing was kept in these.

@@ -30,7 +30,7 @@ struct Pending {
 
 /// A collection in progress. A [`Trace`] implementation passes it on to each of its fields.
 pub struct Relocator<'a> {
-    /// Marks the condemned chunks. The low bit is added for a large one.
+    /// Marks the condemned chunks. The low bit is added for one whose objects stay in place.
     stamp: usize,
     /// The condemned part of the boundary chunk.
     boundary: Region,
@@ -42,7 +42,7 @@ pub struct Relocator<'a> {
     /// Bytes scanned in place.
     scanned: usize,
     /// Whether a chunk for copies has been refused.
-    exhausted: bool,
+    pub(super) exhausted: bool,
     processor: &'a Processor,
     heap: &'a mut Heap,
 }

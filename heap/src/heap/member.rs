@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{Chunk, Region, tag_of};
 
 use crate::mutation::protocol::Gate;
@@ -29,6 +30,8 @@ pub(crate) struct Member {
     pub top: usize,
     /// Whether it holds one object that is never copied.
     pub large: bool,
+    /// The bytes that the last sweep found alive, if the chunk has been swept.
+    pub live: Option<Bytes>,
 }
 
 impl Member {

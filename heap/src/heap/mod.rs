@@ -51,6 +51,8 @@ pub(crate) struct Heap {
     pub resources: Vec<Resource>,
     /// What pins held when that was last warned of.
     pub warned_of: Bytes,
+    /// Whether a collection is making room, and so may use the store's reserve.
+    pub compacting: bool,
     /// The bytes allocated on this heap and on those that it has absorbed.
     pub allocated: Bytes,
     /// The budget of the fork that started this heap.
@@ -80,6 +82,7 @@ impl Heap {
             pins: Pins::default(),
             resources: Vec::new(),
             warned_of: Bytes::ZERO,
+            compacting: false,
             allocated: Bytes::ZERO,
             inherited_budget: None,
             recent: Recent::default(),
@@ -179,13 +182,18 @@ impl Heap {
 
     /// Closes the open chunk and opens a new one. Nothing changes if there is none to be had.
     pub fn refill(&mut self, processor: &Processor) -> Result<(), Exhausted> {
-        let chunk = processor.pool.borrow_mut().take()?;
+        let mut pool = processor.pool.borrow_mut();
+        let chunk = if self.compacting { pool.take_reserved() } else { pool.take() }?;
         processor.journal.chunk_taken(Bytes::of(chunk.size()));
         self.totals.chunks += Bytes::of(chunk.size());
         self.close();
         self.room = chunk.region();
-        self.open =
-            Some(self.push(Member { top: chunk.start().addr().get(), chunk, large: false }));
+        self.open = Some(self.push(Member {
+            top: chunk.start().addr().get(),
+            chunk,
+            large: false,
+            live: None,
+        }));
         Ok(())
     }
 
@@ -227,7 +235,7 @@ impl Heap {
         processor.cursor.count_elsewhere(size);
         self.totals.chunks += Bytes::of(chunk.size());
         self.totals.waste += Bytes::of(chunk.size() - size);
-        self.push(Member { chunk, top: start.addr() + gap + size, large: true });
+        self.push(Member { chunk, top: start.addr() + gap + size, large: true, live: None });
         // SAFETY: the chunk is new, and has room for the gap and the object.
         unsafe {
             object::fill(start, gap);

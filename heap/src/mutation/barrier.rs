@@ -1,5 +1,6 @@
 //! Reading and writing a slot on behalf of a task.
 
+use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tallyheap_accounting::Bytes;
@@ -146,11 +147,15 @@ impl Processor {
 
     /// It is enough to do this after the store: only this task collects its objects, and not
     /// before its next safepoint.
+    #[track_caller]
     fn after_write(&self, entry: Entry) {
-        self.with_lists(|heap| {
+        let growth = self.with_lists(|heap| {
+            let mut growth = None;
             let start = heap.innermost().youngest().mark();
             if !heap.visibility.is_after(start, entry.holder) {
+                let known = heap.remembered.len();
                 heap.remembered.insert(entry, &mut heap.levels, &heap.visibility);
+                growth = heap.remembered.growth_due().filter(|_| heap.remembered.len() > known);
             }
             if !self.is_private(entry.holder) {
                 let mut frontier = heap.here().mark();
@@ -158,7 +163,11 @@ impl Processor {
                 heap.visibility.publish(frontier);
                 self.windows.refresh(heap);
             }
+            growth
         });
+        if let Some(bytes) = growth.filter(|_| self.settings.heap_limit.is_some()) {
+            self.check_room(bytes, Location::caller());
+        }
     }
 }
 

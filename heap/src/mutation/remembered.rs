@@ -37,6 +37,13 @@ impl Remembered {
         self.entries.capacity() * size_of::<Entry>() + self.recent.capacity() * size_of::<usize>()
     }
 
+    /// The bytes by which the list has to grow before its next entry, if any. It grows by a quarter,
+    /// so that it can get close to a heap limit.
+    pub fn growth_due(&self) -> Option<usize> {
+        let len = self.entries.len();
+        (len == self.entries.capacity()).then(|| (len / 4).max(16) * size_of::<Entry>())
+    }
+
     /// Adds a slot to the innermost range of `levels`.
     pub fn insert(&mut self, entry: Entry, levels: &mut [Level], visibility: &Visibility) {
         self.recent.resize(RECENT, usize::MAX);
@@ -44,6 +51,9 @@ impl Remembered {
         let hint = &mut self.recent[(entry.holder.address() / 8 + entry.index) % RECENT];
         if *hint < from || self.entries.get(*hint) != Some(&entry) {
             *hint = self.entries.len();
+            if let Some(bytes) = self.growth_due() {
+                self.entries.reserve_exact(bytes / size_of::<Entry>());
+            }
             self.entries.push(entry);
             self.compact_if_doubled(levels, visibility);
         }
@@ -51,6 +61,7 @@ impl Remembered {
 
     /// Adds the slots of a joined heap to the innermost range of `levels`.
     pub fn append(&mut self, other: Self, levels: &mut [Level], visibility: &Visibility) {
+        self.entries.reserve_exact(other.entries.len());
         self.entries.extend(other.entries);
         self.compact_if_doubled(levels, visibility);
     }

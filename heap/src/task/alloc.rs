@@ -9,6 +9,7 @@ use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
 
 use super::{Site, Task};
 use crate::error::Unwinding;
+use crate::heap::Heap;
 use crate::object::{Items, Object, Placement, Shape, Single, Text, WORD};
 use crate::processor::Processor;
 use crate::{AllocError, Gc, Refusal, Slice, Str, Trace};
@@ -167,9 +168,14 @@ impl Processor {
         let requested = Bytes::of(size);
         let placed = self.with_heap(|heap| {
             let scope = heap.innermost().site;
-            let error = |cause, used| AllocError { cause, requested, used, site, scope };
             if let Some(budget) = heap.budget().and_then(|budget| budget.refusing(requested)) {
-                let error = error(Refusal::Budget(budget.limit), budget.spent());
+                let error = AllocError {
+                    cause: Refusal::Budget(budget.limit),
+                    requested,
+                    used: budget.spent(),
+                    site,
+                    scope,
+                };
                 return Err(Unwinding::over_budget(error, budget.id()));
             }
             if !heap.visibility.is_alone()
@@ -182,14 +188,37 @@ impl Processor {
             } else {
                 heap.place(self, &self.cursor, placement)
             };
-            placed.inspect(|_| heap.totals.held += requested).map_err(|exhausted| {
-                let cause = match exhausted {
-                    Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
-                    _ => Refusal::System,
-                };
-                heap.visibility.alarm.raise(error(cause, self.pool.borrow().used()))
-            })
+            placed
+                .inspect(|_| heap.totals.held += requested)
+                .map_err(|exhausted| self.out_of_memory(heap, exhausted, requested, site))
         });
         placed.unwrap_or_else(|unwinding| unwinding.raise())
+    }
+
+    /// Unwinds unless a side table can grow by `bytes` under the heap limit.
+    #[cold]
+    pub fn check_room(&self, bytes: usize, site: Site) {
+        // The ledger learns the table's present size.
+        self.with_heap(|_| ());
+        let fits = self.pool.borrow().store().check_limit(bytes, false);
+        if let Err(exhausted) = fits {
+            self.with_heap(|heap| self.out_of_memory(heap, exhausted, Bytes::of(bytes), site))
+                .raise()
+        }
+    }
+
+    fn out_of_memory(
+        &self,
+        heap: &mut Heap,
+        exhausted: Exhausted,
+        requested: Bytes,
+        site: Site,
+    ) -> Unwinding {
+        let cause = match exhausted {
+            Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
+            _ => Refusal::System,
+        };
+        let (used, scope) = (self.pool.borrow().used(), heap.innermost().site);
+        heap.visibility.alarm.raise(AllocError { cause, requested, used, site, scope })
     }
 }

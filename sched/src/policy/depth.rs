@@ -18,6 +18,8 @@ pub struct Tally {
     pub survived: Bytes,
     /// The bytes that it examined.
     pub condemned: Bytes,
+    /// The size of the chunks that it left. Waste that it could not remove is no reason for another.
+    pub footprint: Bytes,
 }
 
 impl Add for Tally {
@@ -28,6 +30,7 @@ impl Add for Tally {
             fresh: sum(self.fresh, other.fresh),
             survived: sum(self.survived, other.survived),
             condemned: sum(self.condemned, other.condemned),
+            footprint: sum(self.footprint, other.footprint),
         }
     }
 }
@@ -87,7 +90,7 @@ pub fn choose_depth(
         now.young = now.range;
         // The older bytes of the range stand where its last survivors would, so that the growth is
         // the fresh bytes and the waste. `before` keeps the share that survived.
-        let older = used - fresh.get();
+        let older = (used - fresh.get()).max(tally.footprint.get().min(footprint));
         let before = u128::from(older) * u128::from(tally.condemned.get())
             / u128::from(tally.survived.get().max(1));
         let before = Bytes::new(u64::try_from(before).unwrap_or(u64::MAX));
@@ -116,8 +119,12 @@ mod tests {
         shallowest: usize,
     ) -> Option<usize> {
         let [fresh, survived] = [fresh, survived].map(Bytes::new);
-        let tally =
-            Tally { fresh, survived, condemned: Bytes::new(survived.get().saturating_mul(10)) };
+        let tally = Tally {
+            fresh,
+            survived,
+            condemned: Bytes::new(survived.get().saturating_mul(10)),
+            ..Tally::default()
+        };
         let levels = levels
             .iter()
             .map(|&[used, footprint]| Level { used: used.into(), footprint: footprint.into() });
@@ -145,6 +152,17 @@ mod tests {
     #[test]
     fn the_default_collects_a_sparse_heap() {
         assert_eq!(depth(&Balanced::default(), [4096, 0], &[[4096, 8 * MIB]], 0), Some(0));
+    }
+
+    #[test]
+    fn waste_that_a_collection_left_does_not_cause_the_next() {
+        let (used, footprint) = (Bytes::new(64), Bytes::new(2 * MIB));
+        let tally = Tally { fresh: Bytes::ZERO, survived: used, condemned: used, footprint };
+        assert_eq!(
+            choose_depth(&Balanced::default(), tally, [Level { used, footprint }].into_iter(), 0)
+                .depth,
+            None
+        );
     }
 
     #[test]
