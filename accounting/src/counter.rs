@@ -49,6 +49,17 @@ impl<P: Purpose> Counter<P> {
         })
     }
 
+    /// Raises the count to `count`, and returns by how much. `None` if it is higher already.
+    #[inline]
+    pub fn advance_to(&self, count: i64) -> Option<Bytes> {
+        let word = &self.account.advanced[P::INDEX];
+        let before = word.get().cast_signed();
+        (before <= count).then(|| {
+            word.set(count.cast_unsigned());
+            Bytes::new(count.wrapping_sub(before).cast_unsigned())
+        })
+    }
+
     /// Counts `bytes` as given back, whichever processor counted them first. For [`Program`], and
     /// for no other purpose, these are reclaimed bytes.
     #[inline]

@@ -27,16 +27,17 @@ static double median(double *values) {
     return values[ROUNDS / 2];
 }
 
-static double time_commit(void) {
+/* With null for `target`, each call returns at its first test, which shows the cost of a call. */
+static double time_commit(tallyheap_books *target) {
     /* Nothing reads these addresses, so the lease can be longer than the arena. */
     uintptr_t frontier = (uintptr_t)arena;
     int status = tallyheap_lease(books, 0, arena, (void *)(frontier + (uintptr_t)COMMITS * OBJECT));
     double start = seconds();
     for (int i = 0; i < COMMITS; i++) {
         frontier += OBJECT;
-        status |= tallyheap_commit(books, 0, (void *)frontier, &tally);
+        status |= tallyheap_commit(target, 0, (void *)frontier, &tally);
     }
-    failed |= status;
+    failed |= status != (target ? TALLYHEAP_OK : TALLYHEAP_ERROR_NULL);
     return (seconds() - start) / COMMITS;
 }
 
@@ -65,14 +66,16 @@ static __attribute__((noinline)) double time_bumps(size_t chunk, int counted) {
 
 int main(void) {
     static const size_t chunks[] = {4096, 65536};
-    double times[ROUNDS], ratios[ROUNDS];
+    double times[ROUNDS], ratios[ROUNDS], empty[ROUNDS];
     if (tallyheap_create(1, &books) != TALLYHEAP_OK) {
         return EXIT_FAILURE;
     }
     for (int round = 0; round < ROUNDS; round++) {
-        times[round] = time_commit();
+        times[round] = time_commit(books);
+        empty[round] = time_commit(NULL);
     }
-    printf("commit: %.2f ns (target 3)\n", median(times) * 1e9);
+    printf("commit: %.2f ns (target 3); a call that returns at once: %.2f ns\n",
+           median(times) * 1e9, median(empty) * 1e9);
     for (size_t c = 0; c < sizeof chunks / sizeof *chunks; c++) {
         for (int round = 0; round < ROUNDS; round++) {
             times[round] = time_bumps(chunks[c], 1);

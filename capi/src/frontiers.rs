@@ -43,7 +43,7 @@ fn region(start: *const c_void, limit: *const c_void) -> Fallible<Region> {
 unsafe fn add_fresh(tally: *mut tallyheap_tally, bytes: Bytes) {
     // SAFETY: the header's contract.
     if let Some(tally) = unsafe { tally.as_mut() } {
-        tally.fresh = tally.fresh.saturating_add(bytes.get());
+        tally.fresh = tally.fresh.wrapping_add(bytes.get());
     }
 }
 
@@ -74,12 +74,25 @@ pub unsafe extern "C" fn tallyheap_commit(
     frontier: *const c_void,
     tally: *mut tallyheap_tally,
 ) -> tallyheap_status {
+    // Nothing here can panic. Returning each status directly keeps the path short.
+    macro_rules! or_return {
+        ($result:expr) => {
+            match $result {
+                Ok(value) => value,
+                Err(status) => {
+                    std::hint::cold_path();
+                    return status;
+                }
+            }
+        };
+    }
     // SAFETY: the header's contract.
-    guard(|| unsafe {
-        let proc = acting(books, proc)?;
-        add_fresh(tally, proc.program.commit(address(frontier)?.as_ptr()).map_err(status_of)?);
-        Ok(())
-    })
+    let proc = or_return!(unsafe { acting(books, proc) });
+    let frontier = or_return!(address(frontier));
+    let bytes = or_return!(proc.program.commit(frontier.as_ptr()).map_err(status_of));
+    // SAFETY: the header's contract.
+    unsafe { add_fresh(tally, bytes) };
+    TALLYHEAP_OK
 }
 
 /// Counts the move of any chunk's frontier from `from` to `to`, in either direction, for the acting

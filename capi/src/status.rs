@@ -50,10 +50,14 @@ pub(crate) type Fallible<T = ()> = Result<T, tallyheap_status>;
 /// Runs the body of an exported function.
 #[inline]
 pub(crate) fn guard(body: impl FnOnce() -> Fallible) -> tallyheap_status {
-    match panic::catch_unwind(AssertUnwindSafe(body)) {
-        Ok(result) => result.err().unwrap_or(TALLYHEAP_OK),
-        Err(_) => TALLYHEAP_ERROR_INTERNAL,
-    }
+    let status = || match body() {
+        Ok(()) => TALLYHEAP_OK,
+        Err(status) => {
+            std::hint::cold_path();
+            status
+        }
+    };
+    panic::catch_unwind(AssertUnwindSafe(status)).unwrap_or(TALLYHEAP_ERROR_INTERNAL)
 }
 
 /// Writes a result to where the caller asked for it, which may be uninitialised.

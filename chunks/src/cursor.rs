@@ -87,13 +87,13 @@ impl<P: Purpose> FrontierCursor<P> {
     /// If `frontier` lies outside the region or before the current one. Nothing is counted then.
     #[inline]
     pub fn commit(&self, frontier: *const u8) -> Result<Bytes, FrontierError> {
-        match Move::within(self.region.get(), self.frontier(), frontier)? {
-            Move::Forward(bytes) => {
-                self.counter.advance(bytes);
-                Ok(bytes)
-            }
-            Move::Backward(_) => Err(FrontierError::Backward),
+        let region = self.region.get();
+        if frontier.addr().wrapping_sub(region.start.addr()) > region.size {
+            std::hint::cold_path();
+            return Err(FrontierError::Outside);
         }
+        let count = frontier.addr().wrapping_sub(self.bias.get().addr()).cast_signed();
+        self.counter.advance_to(count as i64).ok_or(FrontierError::Backward)
     }
 
     /// Counts the move of another frontier than this cursor's, such as one that processors share.
@@ -132,11 +132,12 @@ impl<P: Purpose> FrontierCursor<P> {
 
     /// Puts the frontier at the start of `region` and the limit at its end. Returns the room that
     /// was left in the previous region.
+    #[inline]
     pub fn attach(&self, region: Region) -> Region {
-        let left = self.room();
+        let (left, counted) = (self.room(), self.counted().get());
         self.region.set(region);
-        self.bias.set(region.start.wrapping_sub(self.counted().get() as usize));
-        self.set_limit(Bytes::new(u64::MAX));
+        self.bias.set(region.start.wrapping_sub(counted as usize));
+        self.limit.set(Bytes::new(counted.saturating_add(region.size as u64)));
         left
     }
 
