@@ -68,23 +68,35 @@ pub(crate) struct Unwinding {
     budget: usize,
 }
 
-/// Stops the other branches of a run while one of them unwinds for lack of memory. They would
-/// only fill what it frees. The alarm ends when the payloads have been caught and dropped.
-#[derive(Default)]
-pub(crate) struct Alarm(Mutex<Weak<AllocError>>);
+/// Stops the other branches of a run while one of them unwinds for lack of memory. They would only
+/// fill what it frees. Each heap hears each error once, and not after its payloads are dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Alarm {
+    /// The number of errors so far, and the last. All heaps of the run share it.
+    last: Arc<Mutex<(u64, Weak<AllocError>)>>,
+    /// The number of the last error that this heap, or a branch that it has joined, knows of.
+    heard: u64,
+}
 
 impl Alarm {
     /// Sounds the alarm.
-    pub fn raise(&self, error: AllocError) -> Unwinding {
+    pub fn raise(&mut self, error: AllocError) -> Unwinding {
         let error = Arc::new(error);
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&error);
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        self.heard = last.0 + 1;
+        *last = (self.heard, Arc::downgrade(&error));
         Unwinding { error, budget: 0 }
     }
 
-    /// The error that another branch is unwinding with.
-    pub fn sounding(&self) -> Option<Unwinding> {
-        let error = self.0.lock().unwrap_or_else(PoisonError::into_inner).upgrade()?;
-        Some(Unwinding { error, budget: 0 })
+    /// A new error that another branch is unwinding with.
+    pub fn listen(&mut self) -> Option<Unwinding> {
+        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_new = std::mem::replace(&mut self.heard, last.0) < last.0;
+        Some(Unwinding { error: last.1.upgrade().filter(|_| is_new)?, budget: 0 })
+    }
+
+    pub fn join(&mut self, branch: &Self) {
+        self.heard = self.heard.max(branch.heard);
     }
 }
 

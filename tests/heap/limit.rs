@@ -1,5 +1,7 @@
 //! Programs that fit under a heap limit finish, and the others fail soon and cleanly.
 
+use std::panic::catch_unwind;
+
 use tallyheap::{AllocError, Bytes, Gc, Refusal, Runtime, Slice, Str, Task, Trace};
 
 use crate::support::*;
@@ -333,4 +335,65 @@ fn remembered_slots_count_against_the_limit() {
     });
     assert_eq!(result.unwrap_err().site.file(), file!());
     assert!(rt.stats().peak_mapped.get() <= 22 << 20, "{}", rt.stats());
+}
+
+/// Runs its closure when it is dropped.
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+fn too_much(t: &Task) {
+    t.alloc_slice((0..100_000_000u32).map(u64::from));
+}
+
+#[test]
+fn a_destructor_may_allocate_and_write_while_a_refusal_unwinds() {
+    let rt = limited(2, 16 * M);
+    let result = rt.try_run(|t| {
+        let (array, value) = (t.new_array(5000, None::<Gc<u64>>), Some(t.alloc(1u64)));
+        let stolen = |t: &Task| {
+            let _allocates = OnDrop(|| _ = t.alloc(1u64));
+            too_much(t);
+        };
+        let fills = |t: &Task| {
+            let _writes = OnDrop(|| (0..array.len()).for_each(|index| array.set(t, index, value)));
+            (0..16 * M).for_each(|n| _ = t.alloc(n));
+        };
+        assert!(
+            catch_unwind(|| par_apart(&rt, t, |t| t.keep(()), |t| (stolen(t), t.keep(())).1))
+                .is_err()
+        );
+        t.scope(|t| (fills(t), t.keep(())).1);
+    });
+    assert_eq!(result.unwrap_err().requested.get(), 16);
+}
+
+#[test]
+fn a_refusal_that_was_caught_does_not_fail_later_forks() {
+    let rt = limited(2, 16 * M);
+    rt.run(|t| {
+        let caught = catch_unwind(|| too_much(t));
+        let (a, b) = par_apart(&rt, t, |t| t.keep(t.alloc(1u64)), |t| t.keep(t.alloc(2u64)));
+        assert_eq!((caught.is_err(), *a, *b), (true, 1, 2));
+    });
+}
+
+#[test]
+fn a_refused_burst_of_writes_gives_its_table_back() {
+    let rt = limited(1, 16 * M);
+    let state = rt.persistent(|t| {
+        t.collect_next();
+        t.keep(t.new_array(1_000_000, None::<Gc<u64>>))
+    });
+    let burst = state.try_update(|t, array| {
+        let value = Some(t.alloc(1u64));
+        (0..array.len()).for_each(|index| array.set(t, index, value));
+        (t.keep(array), ())
+    });
+    assert!(burst.is_err());
+    assert_eq!(rt.try_run(|t| t.alloc_slice(0..800_000u32).len()), Ok(800_000));
 }

@@ -284,6 +284,7 @@ impl Heap {
         self.pins.append(other.pins);
         self.resources.extend(other.resources);
         self.allocated += other.allocated;
+        self.visibility.alarm.join(&other.visibility.alarm);
         self.note_survivors(other.largest);
         self.publish();
     }

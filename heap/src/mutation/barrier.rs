@@ -153,9 +153,10 @@ impl Processor {
             let mut growth = None;
             let start = heap.innermost().youngest().mark();
             if !heap.visibility.is_after(start, entry.holder) {
-                let known = heap.remembered.len();
+                let (known, size) = (heap.remembered.len(), heap.remembered.table_size());
                 heap.remembered.insert(entry, &mut heap.levels, &heap.visibility);
-                growth = heap.remembered.growth_due().filter(|_| heap.remembered.len() > known);
+                let due = heap.remembered.growth_due().filter(|_| heap.remembered.len() > known);
+                growth = due.or((heap.remembered.table_size() > size).then_some(0));
             }
             if !self.is_private(entry.holder) {
                 let mut frontier = heap.here().mark();

@@ -87,12 +87,23 @@ impl Remembered {
     pub fn outside(&mut self, start: &Start, visibility: &Visibility) -> &[Entry] {
         let inside = |entry: &mut Entry| visibility.is_after(start.mark(), entry.holder);
         self.entries.extract_if(start.remembered.., inside).for_each(drop);
+        self.shrink_if_sparse();
         &self.entries[start.remembered..]
     }
 
     /// Drops the slots of the innermost range.
     pub fn truncate(&mut self, start: &Start) {
         self.entries.truncate(start.remembered);
+        self.shrink_if_sparse();
+    }
+
+    /// Gives back the memory of a burst of writes, which counts against a heap limit.
+    fn shrink_if_sparse(&mut self) {
+        let enough = 2 * self.entries.len() + RECENT;
+        if self.entries.capacity() > 4 * enough {
+            self.entries.shrink_to(enough);
+            self.compact_at = self.compact_at.min(enough);
+        }
     }
 
     fn compact_if_doubled(&mut self, levels: &mut [Level], visibility: &Visibility) {

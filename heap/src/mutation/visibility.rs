@@ -63,8 +63,7 @@ pub(crate) struct Visibility {
     pub run: Run,
     /// The runs of the persistent states whose calls are waiting for this task.
     pub calls: Vec<u64>,
-    /// Shared by all heaps of the run.
-    pub alarm: Arc<Alarm>,
+    pub alarm: Alarm,
     ancestors: Option<Arc<Frozen>>,
     /// The forks whose second branch has been shared and not yet joined or taken back.
     pub shared_forks: usize,
@@ -79,7 +78,7 @@ impl Visibility {
             identity: Identity::new(),
             run,
             calls: Vec::new(),
-            alarm: Arc::default(),
+            alarm: Alarm::default(),
             ancestors: None,
             shared_forks: 0,
             private: Mark::ORIGIN,

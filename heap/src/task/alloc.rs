@@ -3,6 +3,7 @@
 use std::mem::needs_drop;
 use std::panic::Location;
 use std::ptr::NonNull;
+use std::thread;
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
@@ -178,8 +179,10 @@ impl Processor {
                 };
                 return Err(Unwinding::over_budget(error, budget.id()));
             }
+            // A task that is unwinding already would abort the process.
             if !heap.visibility.is_alone()
-                && let Some(unwinding) = heap.visibility.alarm.sounding()
+                && !thread::panicking()
+                && let Some(unwinding) = heap.visibility.alarm.listen()
             {
                 return Err(unwinding);
             }
@@ -195,13 +198,20 @@ impl Processor {
         placed.unwrap_or_else(|unwinding| unwinding.raise())
     }
 
-    /// Unwinds unless a side table can grow by `bytes` under the heap limit.
+    /// Unwinds unless a side table can grow by `bytes` under the heap limit. A destructor that runs
+    /// during unwinding may pass the limit instead.
     #[cold]
     pub fn check_room(&self, bytes: usize, site: Site) {
         // The ledger learns the table's present size.
         self.with_heap(|_| ());
-        let fits = self.pool.borrow().store().check_limit(bytes, false);
-        if let Err(exhausted) = fits {
+        let check = || self.pool.borrow().store().check_limit(bytes, false);
+        let fits = check().or_else(|_| {
+            self.pool.borrow_mut().flush();
+            check()
+        });
+        if let Err(exhausted) = fits
+            && !thread::panicking()
+        {
             self.with_heap(|heap| self.out_of_memory(heap, exhausted, Bytes::of(bytes), site))
                 .raise()
         }

@@ -147,7 +147,8 @@ impl<T: Trace + Copy> Ref<'_, T> {
     ///
     /// # Panics
     /// If the ref belongs to a [`Persistent`](crate::Persistent) state and the value reaches an
-    /// object of another run.
+    /// object of another run. After the write, with an [`AllocError`](crate::AllocError), if there
+    /// is no room under the heap limit to remember more slots.
     #[inline]
     #[track_caller]
     pub fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {
