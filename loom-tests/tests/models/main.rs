@@ -1,6 +1,7 @@
 //! Models of the shipped code. Run them with
 //! `RUSTFLAGS="--cfg loom" cargo test --release -p tallyheap-loom-tests`.
 #![cfg(loom)]
+#![allow(clippy::arc_with_non_send_sync, reason = "loom's threads need no `Send`")]
 
 mod counters;
 mod pool;

@@ -27,7 +27,6 @@ fn share(worker: &Worker<Job>, job: impl FnOnce() + 'static) {
 /// The thief may finish at any moment, also just as its owner comes back or goes to sleep. The
 /// cell stands for the branch's chunks: loom reports an access that the join does not order.
 #[test]
-#[allow(clippy::arc_with_non_send_sync, reason = "loom's threads need no `Send`")]
 fn a_branch_runs_once_and_its_chunks_reach_the_owner() {
     explore(3, || {
         let (pool, mut workers) = Pool::<Job>::new(2);

@@ -15,7 +15,6 @@ use crate::explore;
 fn a_chunk_has_one_owner_at_a_time_and_none_is_lost() {
     explore(2, || {
         let (ledger, _) = Ledger::new(0);
-        #[allow(clippy::arc_with_non_send_sync, reason = "loom's threads need no `Send`")]
         let store = Arc::new(Store::<UnsafeCell<u32>>::new(4096, ledger.clone()));
         let churn = |store| {
             let mut pool = Pool::new(store);
