@@ -1,5 +1,7 @@
 //! The one place where the tallyheap crates choose between std's primitives and loom's.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 #[cfg(loom)]
 use loom as imp;
 #[cfg(not(loom))]
@@ -20,12 +22,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-/// Emits a `tracing` event from the middle of the runtime's bookkeeping.
+/// Emits a `tracing` event, or runs other user code, from the middle of the runtime's bookkeeping.
 ///
-/// A subscriber is user code. Its panic has been reported by the panic hook, and stops here.
+/// A panic in it has been reported by the panic hook, and stops here.
 pub fn emit(event: impl FnOnce()) {
-    if let Err(payload) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(event)) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(event)) {
         // The payload's destructor is user code too.
-        std::mem::forget(payload);
+        if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+            std::mem::forget(second);
+        }
     }
 }
