@@ -1,0 +1,3 @@
+//! The `tallyheap` command.
+
+fn main() {}

@@ -1,0 +1,39 @@
+//! The file format of tallyheap's recordings: a [`Writer`], a [`Reader`], and the [`Frame`]s between
+//! them. `docs/format.md` gives the bytes.
+//!
+//! ```
+//! use tallyheap_format::{Frame, Reader, Start, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new())?;
+//! writer.write(&Frame::Start(Start { procs: 2, ..Start::default() }))?;
+//! writer.write(&Frame::End)?;
+//! let bytes = writer.into_inner();
+//!
+//! let mut reader = Reader::new(&bytes[..])?;
+//! assert_eq!(reader.start().procs, 2);
+//! assert_eq!(reader.next_frame()?, Some(Frame::End));
+//! assert!(reader.damage().is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod wire;
+
+mod error;
+mod frame;
+mod names;
+mod profile;
+mod reader;
+mod totals;
+mod writer;
+
+pub use error::{Damage, Error};
+pub use frame::{Frame, MAX_FRAME, Start, VERSION};
+pub use names::{MAX_ENTRIES, MAX_NAME, Names, Place, Scope, ScopeId, Site, SiteId, TextId, clip};
+pub use profile::{
+    Absent, Cause, Overhead, Profile, Retainer, Retainers, SampledAt, SiteShare, TypeShare,
+};
+pub use reader::Reader;
+pub use totals::{Counters, SiteTotal, SizeClass, Totals};
+pub use writer::Writer;

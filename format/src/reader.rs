@@ -1,0 +1,156 @@
+//! Reading frames, from a file that may be cut off, damaged or hostile.
+
+use std::io::{self, Read};
+
+use crate::frame::{Envelope, MAGIC};
+use crate::wire::Malformed;
+use crate::{Damage, Error, Frame, MAX_FRAME, Names, Start, VERSION};
+
+/// Reads the frames of a file or a pipe in one pass.
+///
+/// Every number in a frame that refers to a table is an index into [`names`](Self::names).
+#[derive(Debug)]
+pub struct Reader<R> {
+    input: R,
+    offset: u64,
+    stored: Vec<u8>,
+    body: Vec<u8>,
+    start: Start,
+    names: Names,
+    /// `Some` once there are no more frames.
+    ending: Option<Result<(), Damage>>,
+}
+
+impl<R: Read> Reader<R> {
+    /// Reads the signature and the first frame.
+    ///
+    /// # Errors
+    /// If the input is empty, no recording, too new, or damaged so early.
+    pub fn new(input: R) -> Result<Self, Error> {
+        let mut this = Self {
+            input,
+            offset: 0,
+            stored: Vec::new(),
+            body: Vec::new(),
+            start: Start::default(),
+            names: Names::new(),
+            ending: None,
+        };
+        let whole = this.fill(MAGIC.len() + 4)?;
+        let (magic, version) = this.stored.split_at(this.stored.len().min(MAGIC.len()));
+        let corrupt = |offset, problem| Err(Error::Damaged(Damage::Corrupt { offset, problem }));
+        match version.try_into().map(u32::from_le_bytes) {
+            _ if magic.is_empty() => return Err(Error::Empty),
+            _ if !MAGIC.starts_with(magic) => return Err(Error::Foreign),
+            Ok(0) => return corrupt(0, "its version is 0"),
+            Ok(version) if version > VERSION => return Err(Error::Newer(version)),
+            _ if !whole => return Err(Error::Damaged(Damage::Cut { offset: 0 })),
+            _ => this.offset = this.stored.len() as u64,
+        }
+        match this.read()? {
+            Ok((Frame::Start(start), size)) => {
+                (this.start, this.offset) = (start, this.offset + size);
+                Ok(this)
+            }
+            Ok(_) => corrupt(this.offset, "the first frame is not the start"),
+            Err(damage) => Err(Error::Damaged(damage)),
+        }
+    }
+
+    /// The next frame, or `None` after [`Frame::End`] or at the first [`damage`](Self::damage).
+    ///
+    /// # Errors
+    /// If the input fails.
+    pub fn next_frame(&mut self) -> io::Result<Option<Frame>> {
+        if self.ending.is_some() {
+            return Ok(None);
+        }
+        let checked = self.read()?.and_then(|(frame, size)| {
+            self.check(&frame).map_err(|problem| self.corrupt(problem))?;
+            self.offset += size;
+            Ok(frame)
+        });
+        match &checked {
+            Ok(Frame::End) if self.fill(1)? => {
+                self.ending = Some(Err(self.corrupt("it comes after the end of the recording")));
+            }
+            Ok(Frame::End) => self.ending = Some(Ok(())),
+            Ok(_) => {}
+            Err(damage) => self.ending = Some(Err(damage.clone())),
+        }
+        Ok(checked.ok())
+    }
+
+    fn check(&mut self, frame: &Frame) -> Result<(), Malformed> {
+        match frame {
+            Frame::Start(_) => Err("it is a second start"),
+            Frame::Names(more) => self.names.extend(more),
+            Frame::Totals(totals) => totals.check(&self.names),
+            Frame::Profile(profile) => profile.check(&self.names),
+            Frame::End => Ok(()),
+        }
+    }
+
+    /// The frame at `offset`, and its size in the file.
+    fn read(&mut self) -> io::Result<Result<(Frame, u64), Damage>> {
+        let cut = Ok(Err(Damage::Cut { offset: self.offset }));
+        self.fill(Envelope::SIZE)?;
+        let Some(envelope) = self.stored.first_chunk().map(Envelope::from_bytes) else {
+            return cut;
+        };
+        if envelope.stored > envelope.body || envelope.body as usize > MAX_FRAME {
+            return Ok(Err(self.corrupt("its length is out of range")));
+        }
+        if !self.fill(envelope.stored as usize)? {
+            return cut;
+        }
+        let size = Envelope::SIZE as u64 + u64::from(envelope.stored);
+        Ok(self.open(&envelope).map(|frame| (frame, size)).map_err(|problem| self.corrupt(problem)))
+    }
+
+    fn open(&mut self, envelope: &Envelope) -> Result<Frame, Malformed> {
+        if envelope.checksum != envelope.checksum_of(&self.stored) {
+            return Err("its checksum is wrong");
+        }
+        if envelope.stored == envelope.body {
+            return Frame::decode(envelope.kind, &self.stored);
+        }
+        self.body.resize(envelope.body as usize, 0);
+        match lz4_flex::block::decompress_into(&self.stored, &mut self.body) {
+            Ok(len) if len == self.body.len() => Frame::decode(envelope.kind, &self.body),
+            _ => Err("it does not decompress"),
+        }
+    }
+
+    /// Reads up to `len` bytes into `stored`, and says whether there were that many.
+    fn fill(&mut self, len: usize) -> io::Result<bool> {
+        self.stored.clear();
+        Ok(self.input.by_ref().take(len as u64).read_to_end(&mut self.stored)? == len)
+    }
+}
+
+impl<R> Reader<R> {
+    fn corrupt(&self, problem: Malformed) -> Damage {
+        Damage::Corrupt { offset: self.offset, problem }
+    }
+
+    /// The first frame.
+    pub fn start(&self) -> &Start {
+        &self.start
+    }
+
+    /// The tables so far.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// The bytes of the whole frames so far.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Why the frames stopped early, if they have.
+    pub fn damage(&self) -> Option<&Damage> {
+        self.ending.as_ref()?.as_ref().err()
+    }
+}

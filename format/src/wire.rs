@@ -1,0 +1,149 @@
+//! How values become bytes.
+
+use crate::MAX_NAME;
+
+/// What is wrong with a frame whose checksum is right.
+pub(crate) type Malformed = &'static str;
+
+/// The most that a list reserves before its items have been read.
+const TRUSTED_LENGTH: usize = 1024;
+
+pub(crate) trait Wire: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed>;
+}
+
+/// Unsigned LEB128.
+impl Wire for u64 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        let (mut value, mut shift) = (0, 0);
+        loop {
+            let (&byte, rest) = input.split_first().ok_or("it ends in the middle of a value")?;
+            *input = rest;
+            if shift == 63 && byte > 1 {
+                return Err("a number has more than 64 bits");
+            }
+            value |= Self::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+            shift += 7;
+        }
+    }
+}
+
+impl Wire for u32 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        u64::from(*self).put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        u64::take(input)?.try_into().map_err(|_| "a number has more than 32 bits")
+    }
+}
+
+impl Wire for bool {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        match u64::take(input)? {
+            flag @ (0 | 1) => Ok(flag == 1),
+            _ => Err("a flag is neither 0 nor 1"),
+        }
+    }
+}
+
+impl Wire for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        let text = crate::clip(self);
+        (text.len() as u64).put(out);
+        out.extend_from_slice(text.as_bytes());
+    }
+
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        let len = u32::take(input)? as usize;
+        if len > MAX_NAME {
+            return Err("a name is longer than 1024 bytes");
+        }
+        let bytes = input.split_off(..len).ok_or("it ends in the middle of a name")?;
+        Ok(str::from_utf8(bytes).map_err(|_| "a name is not UTF-8")?.to_owned())
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        let len = u32::take(input)? as usize;
+        if len > crate::MAX_ENTRIES {
+            return Err("a list has too many items");
+        }
+        let mut items = Self::with_capacity(len.min(TRUSTED_LENGTH));
+        for _ in 0..len {
+            items.push(T::take(input)?);
+        }
+        Ok(items)
+    }
+}
+
+/// Defines structs that are stored as their fields, in order.
+macro_rules! records {
+    ($($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $name { $($(#[$doc])* pub $field: $type,)* }
+
+        impl $crate::wire::Wire for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                $($crate::wire::Wire::put(&self.$field, out);)*
+            }
+
+            #[inline]
+            fn take(input: &mut &[u8]) -> Result<Self, $crate::wire::Malformed> {
+                Ok(Self { $($field: $crate::wire::Wire::take(input)?,)* })
+            }
+        }
+    )*};
+}
+
+/// Defines an enum that is stored as its number. The first variant is the default.
+macro_rules! choice {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $number:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub enum $name { #[default] $($(#[$doc])* $variant = $number,)* }
+
+        impl $crate::wire::Wire for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                out.push(*self as u8);
+            }
+
+            fn take(input: &mut &[u8]) -> Result<Self, $crate::wire::Malformed> {
+                match <u64 as $crate::wire::Wire>::take(input)? {
+                    $($number => Ok(Self::$variant),)*
+                    _ => Err("a choice is out of range"),
+                }
+            }
+        }
+    };
+}
