@@ -3,7 +3,9 @@
 
 #[cfg(feature = "interval-log")]
 pub use tallyheap_accounting::IntervalLog;
-pub use tallyheap_accounting::{Bucket, Bytes, Histogram, Histograms, Stats, Usage};
+pub use tallyheap_accounting::{
+    Bucket, Bytes, Histogram, Histograms, ParseBytesError, Stats, Usage,
+};
 pub use tallyheap_derive::Trace;
 pub use tallyheap_heap::{
     AllocError, Array, At, BuildError, Builder, Gc, Kept, Kind, Leaf, Mismatch, Owned, Persistent,

@@ -183,14 +183,19 @@ impl Account {
         }
     }
 
-    /// The total is this processor's exact share plus what the others last posted.
     #[cold]
     fn record_crest(&self, net: i64) {
         self.crest.store(net, Relaxed);
         let moved = self.adopted.get().wrapping_sub(self.handed_over.get()).cast_signed();
-        let others = self.shared.posted.load(Relaxed) - self.posted.load(Relaxed);
         self.peak_held.raise(u64::try_from(net + moved).unwrap_or(0));
-        self.peak_total.raise(u64::try_from(net + others).unwrap_or(0));
+        self.peak_total.raise(self.total());
+    }
+
+    /// This processor's exact share of the held bytes, plus what the others last posted.
+    #[inline]
+    pub fn total(&self) -> u64 {
+        let others = self.shared.posted.load(Relaxed) - self.posted.load(Relaxed);
+        u64::try_from(self.net() + others).unwrap_or(0)
     }
 
     /// Tells the other processors what this one holds.

@@ -124,6 +124,12 @@ impl Journal {
         own.mapped.shift_own(size + metadata);
     }
 
+    /// The held bytes of all processors: this one's exactly, and the others' as they last posted.
+    #[inline]
+    pub fn total_held(&self) -> Bytes {
+        Bytes::new(self.account.total())
+    }
+
     /// The outside bytes of all heaps of all processors.
     pub fn total_outside(&self) -> Bytes {
         Bytes::new(self.account.shared.gauges.outside.level())

@@ -24,6 +24,7 @@ mod interval_log;
 mod journal;
 mod ledger;
 pub mod purpose;
+mod size;
 mod stats;
 #[doc(hidden)]
 pub mod sync;
@@ -35,4 +36,5 @@ pub use histogram::{Bucket, Histogram, Histograms};
 pub use interval_log::IntervalLog;
 pub use journal::{Collection, Journal, Occupancy};
 pub use ledger::{Ledger, Writer};
+pub use size::ParseBytesError;
 pub use stats::{Stats, Usage};

@@ -81,6 +81,19 @@ pub fn at_exit(hook: extern "C" fn()) {
     unsafe { libc::atexit(hook) };
 }
 
+/// Makes a write by this thread to a closed pipe, or past the limit on file sizes, fail instead of
+/// killing the process.
+pub fn block_write_signals() {
+    let mut signals = std::mem::MaybeUninit::uninit();
+    // SAFETY: the set is initialised before it is used, and only this thread's mask changes.
+    unsafe {
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
+    }
+}
+
 /// Tells AddressSanitizer whether a range may be touched, so that it guards free chunks.
 #[cfg(tallyheap_asan)]
 pub(crate) fn set_accessible(start: NonNull<u8>, len: usize, accessible: bool) {

@@ -155,7 +155,7 @@ impl Builder {
         let mut summary = None;
 
         if self.environment {
-            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, parse_size, read};
+            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, read, size};
             let reason = |error: BuildError| error.to_string();
             let whole = |text: &str| text.parse().map_err(|_| "expected a whole number".to_owned());
             let number = |text: &str| {
@@ -164,8 +164,8 @@ impl Builder {
             procs = read(PROCS, |text| check_procs(whole(text)?).map_err(reason))?.unwrap_or(procs);
             balanced =
                 read(SLACK, |text| check_slack(number(text)?).map_err(reason))?.unwrap_or(balanced);
-            heap_limit = read(HEAP_LIMIT, |text| check_limit(parse_size(text)?).map_err(reason))?
-                .or(heap_limit);
+            heap_limit =
+                read(HEAP_LIMIT, |text| check_limit(size(text)?).map_err(reason))?.or(heap_limit);
             summary = read(SUMMARY, Format::parse)?.flatten();
         }
 

@@ -11,6 +11,7 @@
 //!
 //! The pool starts no threads, and does not know what a job is.
 
+mod freeze;
 mod handoff;
 mod parker;
 mod queue;
@@ -22,6 +23,7 @@ use crossbeam_utils::CachePadded;
 use tallyheap_accounting::sync::Ordering::{Acquire, Release};
 use tallyheap_accounting::sync::{Arc, AtomicBool};
 
+pub use freeze::{Attendance, Freeze, Frozen, Patience};
 pub use handoff::Handoff;
 pub use signal::Signal;
 pub use worker::{Found, Worker};

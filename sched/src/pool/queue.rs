@@ -59,8 +59,12 @@ mod model {
             self.change(VecDeque::pop_front).map_or(Steal::Empty, Steal::Success)
         }
 
+        pub fn len(&self) -> usize {
+            self.0.1.load(Acquire)
+        }
+
         pub fn is_empty(&self) -> bool {
-            self.0.1.load(Acquire) == 0
+            self.len() == 0
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How an idle worker asks a busy one for work.
+//! How a busy worker is asked for work, or to stop for a moment.
 
 use tallyheap_accounting::sync::AtomicU8;
 use tallyheap_accounting::sync::Ordering::Relaxed;
@@ -8,6 +8,8 @@ const AT_FORK: u8 = 1;
 /// Look for older forks at the next safepoint. It drops when there are none, so that a program
 /// with nothing to share pays for one look and not for one at every safepoint.
 const AT_SAFEPOINT: u8 = 2;
+/// Stop for a [`Freeze`](super::Freeze). It changes only under the lock of the worker's seat.
+const STOP: u8 = 4;
 
 /// A worker's request flags. Anyone raises them, and only their worker lowers them.
 ///
@@ -17,27 +19,46 @@ const AT_SAFEPOINT: u8 = 2;
 pub struct Signal(AtomicU8);
 
 impl Signal {
-    /// Whether a fork should call [`Worker::share_oldest`](super::Worker::share_oldest).
+    /// Whether a fork has a request to answer.
     #[inline]
     pub fn at_fork(&self) -> bool {
         self.0.load(Relaxed) != 0
     }
 
-    /// Whether a safepoint or a refill should.
+    /// Whether a safepoint or a refill has.
     #[inline]
     pub fn at_safepoint(&self) -> bool {
-        self.0.load(Relaxed) & AT_SAFEPOINT != 0
+        self.0.load(Relaxed) & (AT_SAFEPOINT | STOP) != 0
+    }
+
+    /// Whether the worker should call [`Worker::share_oldest`](super::Worker::share_oldest).
+    pub fn wants_work(&self) -> bool {
+        self.0.load(Relaxed) & AT_FORK != 0
+    }
+
+    /// Whether it should [lend](super::Freeze::lend) its state and take it back.
+    pub fn wants_stop(&self) -> bool {
+        self.0.load(Relaxed) & STOP != 0
+    }
+
+    /// Returns whether the request was there before.
+    pub(super) fn set_stop(&self, wanted: bool) -> bool {
+        let before = self.wants_stop();
+        if wanted != before {
+            self.0.fetch_xor(STOP, Relaxed);
+        }
+        before
     }
 
     pub(super) fn raise(&self) {
-        if !self.at_fork() {
+        if !self.wants_work() {
             self.0.fetch_or(AT_FORK | AT_SAFEPOINT, Relaxed);
         }
     }
 
     /// Makes the next safepoint look again, because private forks have come back into view.
     pub fn renew(&self) {
-        if self.at_fork() {
+        if self.wants_work() {
             self.0.fetch_or(AT_SAFEPOINT, Relaxed);
         }
     }

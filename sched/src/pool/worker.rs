@@ -91,6 +91,11 @@ impl<J> Worker<J> {
         !MODEL && spent_until + BEAT <= now
     }
 
+    /// The bytes of the deque's buffer, which starts at 64 jobs and doubles when it is full.
+    pub fn deque_size(&self) -> usize {
+        self.deque.len().next_power_of_two().max(64) * size_of::<J>()
+    }
+
     /// Takes back the job that was shared last, unless it has been stolen.
     pub fn take_back(&self) -> Option<J> {
         self.deque.pop()
@@ -148,7 +153,7 @@ impl<J> Worker<J> {
         sleep.stop_searching(wants);
         if let Some(needed) = self.pending(Wants::Anything) {
             sleep.notify(needed);
-        } else if !self.signal().at_fork() && self.pool.signals.len() > 1 {
+        } else if !self.signal().wants_work() && self.pool.signals.len() > 1 {
             // Sleepers rely on this worker's signal as well.
             sleep.notify(Wants::Branches);
         }
@@ -173,7 +178,7 @@ impl<J> Worker<J> {
     }
 
     fn has_lowered_signals(&self) -> bool {
-        self.others().any(|other| !self.pool.signals[other].at_fork())
+        self.others().any(|other| !self.pool.signals[other].wants_work())
     }
 
     /// The least that a worker must want to be of use now, if it is no more than `wants`.

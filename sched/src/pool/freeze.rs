@@ -1,0 +1,197 @@
+//! Stopping every worker for a moment, without depending on any of them.
+//!
+//! Each worker has a *seat* with a lock. Whenever it is idle, blocked or asked to stop, it *lends* a
+//! value there, through which another thread can read its state. A requester marks every seat as
+//! wanted and raises the signals. A worker cannot take its value back while its seat is wanted.
+//!
+//! ```text
+//! requester                             worker
+//!   take the turn                         see the signal, or have nothing to do
+//!   each seat: wanted, raise the signal   lend
+//!   each seat: wait for it, or give up    ...
+//!   read what was lent                    wait while wanted
+//!   each seat: not wanted                 lower the signal, take the value back
+//! ```
+//!
+//! All of that happens under the seat's lock, so the lock orders the worker's state with the
+//! requester's reads, and no request is lost. A worker that requests a freeze lends first, so two
+//! requests cannot wait for each other.
+
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+use tallyheap_accounting::sync::Ordering::Relaxed;
+use tallyheap_accounting::sync::{Arc, AtomicBool, Condvar, Mutex, MutexGuard, lock};
+
+use super::{Pool, Signal};
+
+/// How many more deadlines a worker gets if the runtime's own work holds it up.
+const EXTENSIONS: u32 = 60;
+
+/// What a freeze found of one worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Attendance<T> {
+    /// Its thread has not begun, or has ended.
+    #[default]
+    Gone,
+    /// It is running.
+    Running,
+    /// It has lent this, and stands still.
+    Lent(T),
+}
+
+/// How long a freeze waits for a worker.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// The time from the request.
+    pub deadline: Duration,
+    /// Whether to wait even for a worker that has yet to answer an earlier request.
+    pub twice: bool,
+}
+
+struct Seat<T> {
+    signal: Arc<CachePadded<Signal>>,
+    /// Whether the worker is in a long step that is sure to end. It is only a hint.
+    delayed: AtomicBool,
+    state: Mutex<State<T>>,
+    changed: Condvar,
+}
+
+struct State<T> {
+    worker: Attendance<T>,
+    wanted: bool,
+    /// Whether the worker waits to take its value back. It goes before the next request.
+    returning: bool,
+}
+
+impl<T> Seat<T> {
+    fn wait<'a>(&self, state: MutexGuard<'a, State<T>>) -> MutexGuard<'a, State<T>> {
+        self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn leave(&self, worker: Attendance<T>) {
+        let mut state = lock(&self.state);
+        state.worker = worker;
+        if state.wanted {
+            self.changed.notify_all();
+        }
+    }
+}
+
+/// The seats of a pool's workers. `T` is what they lend.
+pub struct Freeze<T> {
+    turn: Mutex<()>,
+    seats: Vec<CachePadded<Seat<T>>>,
+}
+
+impl<T: Copy> Freeze<T> {
+    /// Seats whose workers have not begun. Each must [`resume`](Self::resume) first.
+    pub fn new<J>(pool: &Pool<J>) -> Self {
+        let seat = |signal: &Arc<_>| {
+            CachePadded::new(Seat {
+                signal: signal.clone(),
+                delayed: AtomicBool::new(false),
+                state: Mutex::new(State {
+                    worker: Attendance::Gone,
+                    wanted: false,
+                    returning: false,
+                }),
+                changed: Condvar::new(),
+            })
+        };
+        Self { turn: Mutex::new(()), seats: pool.signals.iter().map(seat).collect() }
+    }
+
+    /// Lets requesters use `value` until this worker resumes.
+    pub fn lend(&self, worker: usize, value: T) {
+        self.seats[worker].leave(Attendance::Lent(value));
+    }
+
+    /// Waits until no freeze uses this worker's state. Returns whether one was requested since it
+    /// last resumed.
+    pub fn resume(&self, worker: usize) -> bool {
+        let seat = &self.seats[worker];
+        let mut state = lock(&seat.state);
+        if state.wanted {
+            state.returning = true;
+            while state.wanted {
+                state = seat.wait(state);
+            }
+            state.returning = false;
+            seat.changed.notify_all();
+        }
+        state.worker = Attendance::Running;
+        seat.signal.set_stop(false)
+    }
+
+    /// Notes that a running worker has ended.
+    pub fn retire(&self, worker: usize) {
+        self.seats[worker].leave(Attendance::Gone);
+    }
+
+    /// Says whether this worker is in a long step of the runtime's own, which is worth waiting for.
+    pub fn set_delayed(&self, worker: usize, delayed: bool) {
+        self.seats[worker].delayed.store(delayed, Relaxed);
+    }
+
+    /// Stops the workers until the result is dropped. A worker that calls this must have lent.
+    pub fn request(&self, patience: Patience) -> Frozen<'_, T> {
+        let mut frozen = Frozen { freeze: self, workers: Vec::new(), _turn: lock(&self.turn) };
+        let ask = |seat: &Seat<T>| {
+            let mut state = lock(&seat.state);
+            while state.returning {
+                state = seat.wait(state);
+            }
+            state.wanted = true;
+            seat.signal.set_stop(true)
+        };
+        let overdue: Vec<_> = self.seats.iter().map(|seat| ask(seat)).collect();
+        let began = Instant::now();
+        for (seat, overdue) in self.seats.iter().zip(overdue) {
+            let mut deadline =
+                if overdue && !patience.twice { Duration::ZERO } else { patience.deadline };
+            let (mut state, mut extensions) = (lock(&seat.state), 0);
+            while let Attendance::Running = state.worker {
+                let left = deadline.saturating_sub(began.elapsed());
+                if !left.is_zero() {
+                    let woken = seat.changed.wait_timeout(state, left);
+                    state = woken.unwrap_or_else(PoisonError::into_inner).0;
+                } else if extensions < EXTENSIONS && seat.delayed.load(Relaxed) {
+                    extensions += 1;
+                    deadline = began.elapsed() + patience.deadline;
+                } else {
+                    break;
+                }
+            }
+            frozen.workers.push(state.worker);
+        }
+        frozen
+    }
+}
+
+/// A freeze in progress. Dropping it lets the workers go on.
+pub struct Frozen<'a, T> {
+    freeze: &'a Freeze<T>,
+    workers: Vec<Attendance<T>>,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl<T> Frozen<'_, T> {
+    /// What it found of each worker.
+    pub fn workers(&self) -> &[Attendance<T>] {
+        &self.workers
+    }
+}
+
+impl<T> Drop for Frozen<'_, T> {
+    fn drop(&mut self) {
+        for seat in &self.freeze.seats {
+            let mut state = lock(&seat.state);
+            state.wanted = false;
+            if state.returning {
+                seat.changed.notify_all();
+            }
+        }
+    }
+}
