@@ -3,6 +3,12 @@
 
 mod arithmetic;
 mod calibration;
+mod comparison;
+mod page;
 mod recording;
+mod report;
+mod wording;
 
+pub use comparison::Comparison;
 pub use recording::Recording;
+pub use report::Report;

@@ -1,0 +1,45 @@
+//! Packs a report's data, alone or with the page that shows it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+
+const STYLE: &str = concat!(include_str!("../page/base.css"), include_str!("../page/report.css"));
+
+/// Each module comes after those that it imports.
+const MODULES: [&str; 9] = [
+    include_str!("../page/dom.js"),
+    include_str!("../page/figures.js"),
+    include_str!("../page/table.js"),
+    include_str!("../page/flame.js"),
+    include_str!("../page/retainers.js"),
+    include_str!("../page/sites.js"),
+    include_str!("../page/runtime.js"),
+    include_str!("../page/changes.js"),
+    include_str!("../page/report.js"),
+];
+
+const SERIALISES: &str = "a report has no maps, so it is valid JSON";
+
+pub(crate) fn json(data: &impl Serialize) -> String {
+    serde_json::to_string_pretty(data).expect(SERIALISES)
+}
+
+/// The page's policy lets it run its own script and style, and neither load nor parse any other.
+pub(crate) fn html(data: &impl Serialize) -> String {
+    // Without a `<`, no name can end the element or open a comment in it.
+    let data = serde_json::to_string(data).expect(SERIALISES).replace('<', "\\u003c");
+    // Joined, the modules share one scope, and have no need of their imports.
+    let lines = MODULES.iter().flat_map(|module| module.lines());
+    let script = lines.filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n");
+    // A browser hashes an element after it has normalised the line ends.
+    let style = STYLE.replace("\r\n", "\n");
+    let hash = |text: &str| BASE64_STANDARD.encode(hmac_sha256::Hash::hash(text.as_bytes()));
+    format!(
+        include_str!("../page/report.html"),
+        script_hash = hash(&script),
+        style_hash = hash(&style),
+        style = style,
+        data = data,
+        script = script,
+    )
+}

@@ -1,0 +1,89 @@
+//! The sentences that a report leads with.
+
+use super::model::{Site, Summary};
+use super::retainers::main_path;
+use super::runtime::absent_bytes;
+use crate::Recording;
+use crate::wording::{NAME, amount, head, share, size, tail};
+
+/// Why the heap was as large as it was.
+pub(super) fn answer(summary: &Summary) -> String {
+    let bound = if summary.complete { "" } else { "at least " };
+    let peak = format!("The heap peaked at {bound}{}", size(summary.peak_held_bytes));
+    let Some(site) = summary.sites.first().filter(|site| site.bytes_at_peak > 0) else {
+        return match (summary.peak_held_bytes, summary.complete) {
+            (0, true) => "The heap never held an object.".into(),
+            (0, false) => "The recording stops before it has any objects.".into(),
+            _ => format!("{peak}, but the recording has no profile of its objects."),
+        };
+    };
+    let part = share(site.bytes_at_peak, summary.profiled());
+    let (_, state, bytes) = site.states.largest();
+    format!(
+        "{peak}, and {part} of {whole} ({amount}) is {site}{keepers}. Of that, {most} is {state}.",
+        whole = if size(summary.profiled()) == size(summary.peak_held_bytes) {
+            "it".into()
+        } else {
+            format!("the {} profiled", size(summary.profiled()))
+        },
+        amount = amount(site.bytes_at_peak, summary.exact),
+        site = site.origin.mention(),
+        keepers = keepers(summary, site),
+        most = share(bytes, site.bytes_at_peak),
+    )
+}
+
+/// What retains most of a site's objects, and which scope holds most.
+fn keepers(summary: &Summary, site: &Site) -> String {
+    let retained = match main_path(&summary.retainers, &site.origin).as_deref() {
+        None | Some([]) => None,
+        Some([only]) => Some(format!("retained by {}", only.mention())),
+        Some([nearest, .., root]) => {
+            Some(format!("retained by {} through {}", root.mention(), head(&nearest.name, NAME)))
+        }
+    };
+    let held = site.holders.first().filter(|holder| holder.scope != 0).map(|holder| {
+        let extent = match holder.bytes_at_peak {
+            bytes if bytes == site.bytes_at_peak => "",
+            bytes if bytes > site.bytes_at_peak / 2 => "mostly ",
+            _ => "partly ",
+        };
+        format!("{extent}held by the scope {}", tail(&summary.scopes[holder.scope].name, NAME))
+    });
+    match (retained, held) {
+        (Some(retained), Some(held)) => format!(", {retained} and {held}"),
+        (Some(only), None) | (None, Some(only)) => format!(", {only}"),
+        (None, None) => String::new(),
+    }
+}
+
+/// What the reader has to know before trusting the figures.
+pub(super) fn warnings(recording: &Recording) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(damage) = recording.damage() {
+        warnings.push(format!("Incomplete: {damage}. The figures are the last that it has."));
+    }
+    if let Some(profile) = recording.profile() {
+        if profile.cause == tallyheap_format::Cause::Refusal {
+            warnings.push(
+                "The profile was taken when an allocation was refused for lack of memory.".into(),
+            );
+        }
+        let who = match profile.absent[..] {
+            [] => None,
+            [one] => Some(format!("Processor {} was", one.proc)),
+            ref several => Some(format!("{} processors were", several.len())),
+        };
+        warnings.extend(who.map(|who| {
+            let bytes = size(absent_bytes(profile));
+            format!("{who} absent, for not stopping in time: the profile leaves out {bytes}.")
+        }));
+    }
+    if recording.start().held_before > 0 {
+        let bytes = size(recording.start().held_before);
+        warnings.push(format!(
+            "The recording began with {bytes} held. Those objects may have no sites."
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,182 @@
+//! The report on one screen.
+
+use std::fmt::{Formatter, Result};
+
+use super::model::{Moment, Summary};
+use super::retainers::heaviest;
+use crate::arithmetic::sum;
+use crate::wording::{WIDTH, amount, head, name_and_place, paragraph, percent, share, size, tail};
+
+const SITES: usize = 6;
+const TYPES: usize = 4;
+const HOLDERS: usize = 3;
+const RETAINERS: usize = 6;
+const PARTS: usize = 8;
+/// The columns of a size, a share and the gap after them.
+const LEAD: usize = 19;
+
+pub(super) fn write(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    paragraph(f, "", &summary.answer)?;
+    summary.warnings.iter().try_for_each(|warning| paragraph(f, "! ", warning))?;
+    writeln!(f)?;
+    overview(f, summary)?;
+    sites(f, summary)?;
+    if let Some(profile) = summary.profile.as_ref().filter(|profile| profile.held_bytes > 0) {
+        types(f, summary)?;
+        holders(f, summary)?;
+        retainers(f, summary, profile)?;
+    }
+    summary.profile.as_ref().map_or(Ok(()), |profile| memory(f, summary, profile))
+}
+
+fn row(f: &mut Formatter<'_>, size: &str, share: &str, rest: &str) -> Result {
+    writeln!(f, "{size:>11} {share:>5}  {rest}")
+}
+
+/// A row for the entries that have none of their own, if they hold anything.
+fn remainder(
+    f: &mut Formatter<'_>,
+    summary: &Summary,
+    exact: bool,
+    rest: impl Iterator<Item = u64>,
+) -> Result {
+    let rest: Vec<_> = rest.filter(|&bytes| bytes > 0).collect();
+    let (count, bytes) = (rest.len(), sum(rest));
+    if count == 0 {
+        return Ok(());
+    }
+    row(f, &amount(bytes, exact), &share(bytes, summary.profiled()), &format!("and {count} more"))
+}
+
+fn overview(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    let precision = match summary.peak_precision_bytes {
+        _ if !summary.complete && summary.peak_precision_bytes == 0 => "so far".into(),
+        0 => "exact".into(),
+        bytes => format!("±{}", size(bytes)),
+    };
+    let mut peak = format!("{} ({precision})", size(summary.peak_held_bytes));
+    if let Some(Moment { held_bytes, micros, .. }) = summary.profile {
+        let near = share(held_bytes, summary.peak_held_bytes);
+        let (held, seconds) = (size(held_bytes), micros as f64 / 1e6);
+        peak += &format!("; the profile is of {held}, {near} of that, at {seconds:.3} s");
+    }
+    paragraph(f, "Peak    ", &peak)?;
+    let sampling = match summary.sample_interval {
+        0 => "no sites".into(),
+        1 => "exact sites".into(),
+        _ => format!(
+            "~ is an estimate from {} samples",
+            sum(summary.sites.iter().map(|s| s.samples))
+        ),
+    };
+    let (allocated, seconds) =
+        (size(summary.bytes_allocated), summary.duration_micros as f64 / 1e6);
+    let program = head(&summary.program, 40);
+    paragraph(
+        f,
+        "Run     ",
+        &format!("{program} allocated {allocated} in {seconds:.3} s; {sampling}"),
+    )
+}
+
+fn sites(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    if summary.sites.is_empty() {
+        return Ok(());
+    }
+    let exact = summary.exact;
+    let columns = |error: &str, allocated: &str, outlived: &str, state: &str| {
+        let error = if exact { String::new() } else { format!("{error:>5} ") };
+        format!("{error}{allocated:>11} {outlived:>8}  {state:<10}  ")
+    };
+    let titles = columns("error", "allocated", "outlived", "mostly");
+    writeln!(f)?;
+    row(f, "at peak", "share", &format!("{titles}site"))?;
+    for site in summary.sites.iter().take(SITES) {
+        let (error, state) = match site.bytes_at_peak {
+            0 => ("-".into(), "-"),
+            bytes => (format!("±{}", share(site.error_bytes, bytes)), site.states.largest().0),
+        };
+        let allocated = amount(site.bytes_allocated, exact);
+        let figures = columns(&error, &allocated, &percent(site.outlived_share), state);
+        let rest = figures + &site.origin.fitted(WIDTH - LEAD - titles.len());
+        row(
+            f,
+            &amount(site.bytes_at_peak, exact),
+            &share(site.bytes_at_peak, summary.profiled()),
+            &rest,
+        )?;
+    }
+    remainder(f, summary, exact, summary.sites.iter().skip(SITES).map(|site| site.bytes_at_peak))
+}
+
+fn types(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    writeln!(f)?;
+    row(f, "at peak", "share", &format!("{:>11}  type", "objects"))?;
+    for entry in summary.types.iter().take(TYPES) {
+        let rest = head(&format!("{:>11}  {}", entry.objects_at_peak, entry.name), WIDTH - LEAD);
+        row(f, &size(entry.bytes_at_peak), &share(entry.bytes_at_peak, summary.profiled()), &rest)?;
+    }
+    remainder(f, summary, true, summary.types.iter().skip(TYPES).map(|entry| entry.bytes_at_peak))
+}
+
+fn holders(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    writeln!(f)?;
+    row(f, "at peak", "share", "open scope that holds it")?;
+    for holder in summary.holders.iter().take(HOLDERS) {
+        let scope = &summary.scopes[holder.scope];
+        let name = match scope.parent.filter(|&parent| parent != 0) {
+            Some(parent) => name_and_place(
+                &scope.name,
+                &format!("in {}", summary.scopes[parent].name),
+                WIDTH - LEAD,
+            ),
+            None => tail(&scope.name, WIDTH - LEAD),
+        };
+        row(
+            f,
+            &size(holder.bytes_at_peak),
+            &share(holder.bytes_at_peak, summary.profiled()),
+            &name,
+        )?;
+    }
+    remainder(f, summary, true, summary.holders.iter().skip(HOLDERS).map(|h| h.bytes_at_peak))
+}
+
+fn retainers(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Result {
+    if summary.retainers.is_empty() {
+        return Ok(());
+    }
+    let whole = profile.retainers_bytes;
+    let mut title = "retainer, and what it reaches".to_owned();
+    if whole != profile.held_bytes {
+        title += &format!(" (in an earlier heap of {})", size(whole));
+    }
+    writeln!(f)?;
+    row(f, "retained", "share", &title)?;
+    for (depth, node) in heaviest(&summary.retainers, RETAINERS) {
+        let indent = depth.checked_sub(1).map_or(String::new(), |above| "  ".repeat(above) + "└ ");
+        let rest = indent + &node.origin.fitted(WIDTH - LEAD - 2 * depth);
+        row(f, &size(node.retained_bytes), &share(node.retained_bytes, whole), &rest)?;
+    }
+    Ok(())
+}
+
+fn memory(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Result {
+    let term = |bytes, name: &str| format!("{} {}", size(bytes), head(name, 40));
+    let (shown, rest) = summary.memory.split_at(summary.memory.len().min(PARTS));
+    let mut terms: Vec<_> = shown.iter().map(|part| term(part.bytes, &part.name)).collect();
+    if !rest.is_empty() {
+        terms.push(term(sum(rest.iter().map(|part| part.bytes)), "other"));
+    }
+    let mut text = size(profile.mapped_bytes);
+    for (position, term) in terms.iter().enumerate() {
+        text += if position == 0 { " = " } else { " + " };
+        text += term;
+    }
+    writeln!(f)?;
+    paragraph(f, "Mapped  ", &text)?;
+    if profile.outside_bytes > 0 {
+        paragraph(f, "Outside ", &term(profile.outside_bytes, "more, declared by destructors"))?;
+    }
+    Ok(())
+}
