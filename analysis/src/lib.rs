@@ -4,6 +4,7 @@
 mod arithmetic;
 mod calibration;
 mod comparison;
+pub mod export;
 mod page;
 mod recording;
 mod report;
