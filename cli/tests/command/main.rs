@@ -1,0 +1,8 @@
+//! The command as a user runs it.
+#![forbid(unsafe_code)]
+
+mod outputs;
+mod reading;
+mod record;
+mod signals;
+mod support;
