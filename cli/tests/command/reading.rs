@@ -25,10 +25,12 @@ fn a_report_is_text_json_or_a_page() {
 fn a_baseline_is_the_older_side_in_every_style() {
     let folder = Folder::new();
     folder.write("b.tally", encode(&frames(5120)));
-    for (style, growth) in [("", "rose by 1.0 KiB"), ("--json", "1024"), ("--html -", "1024")] {
-        let text =
-            folder.run(&format!("tallyheap report b.tally --baseline a.tally {style}")).quiet();
-        assert!(text.contains(growth) && !text.contains("-1024"), "{text}");
+    for style in ["", "--json", "--html -"] {
+        let script = format!("tallyheap report b.tally --baseline a.tally {style}");
+        let text = folder.run(&script).quiet();
+        assert!(text.contains("rose by 1.0 KiB"), "{text}");
+        assert_eq!(text.starts_with('{'), style == "--json");
+        assert_eq!(text.starts_with('<'), style == "--html -");
     }
 }
 
