@@ -13,6 +13,8 @@ pub use tallyheap_heap::{
     slice_size,
 };
 
+pub use tallyheap_profile::{Label, RecordError, Recorder};
+
 /// When to collect: the policies that [`Builder::policy`] takes, and what they are told.
 pub mod policy {
     pub use tallyheap_sched::policy::{

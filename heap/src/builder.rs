@@ -5,6 +5,7 @@ use std::{error, fmt, io, thread};
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::CHUNK_SIZES;
+use tallyheap_profile::{RecordError, Recorder, warn};
 use tallyheap_sched::policy::{Balanced, Policy};
 
 use crate::summary::Format;
@@ -35,6 +36,9 @@ pub(crate) struct Settings {
 /// | `TALLYHEAP_HEAP_LIMIT` | as [`heap_limit`](Self::heap_limit): `512M`, `512MiB`, `512 mb` and `0.5G` all mean 2^29 bytes |
 /// | `TALLYHEAP_SLACK` | as [`slack`](Self::slack) |
 /// | `TALLYHEAP_SUMMARY` | `text` or `json`: print the statistics to standard error when the runtime ends |
+/// | `TALLYHEAP_RECORD` | a path: as [`record`](Self::record), with the settings below |
+/// | `TALLYHEAP_SAMPLE` | `exact`, or a size as for [`Recorder::sample_interval`] |
+/// | `TALLYHEAP_PEAK_FACTOR` | as [`Recorder::peak_factor`] |
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {
@@ -47,6 +51,7 @@ pub struct Builder {
     size_histogram: bool,
     stress: bool,
     environment: bool,
+    recorder: Option<Recorder>,
 }
 
 impl Builder {
@@ -61,6 +66,7 @@ impl Builder {
             size_histogram: false,
             stress: false,
             environment: true,
+            recorder: None,
         }
     }
 
@@ -105,6 +111,13 @@ impl Builder {
     /// Replaces the default policy, and with it the effect of [`slack`](Self::slack).
     pub fn policy(mut self, policy: impl Policy) -> Self {
         self.policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Records a profile of the peak, which `tallyheap report` explains. If the file cannot be
+    /// written, a warning goes to standard error and the program runs all the same.
+    pub fn record(mut self, recorder: Recorder) -> Self {
+        self.recorder = Some(recorder);
         self
     }
 
@@ -153,26 +166,33 @@ impl Builder {
         let mut balanced = check_slack(self.slack)?;
         let mut heap_limit = self.heap_limit.map(check_limit).transpose()?;
         let mut summary = None;
+        let mut recorder = self.recorder;
+        recorder.iter().try_for_each(Recorder::check).map_err(BuildError::Recorder)?;
 
         if self.environment {
-            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, read, size};
+            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, number, read, size};
             let reason = |error: BuildError| error.to_string();
             let whole = |text: &str| text.parse().map_err(|_| "expected a whole number".to_owned());
-            let number = |text: &str| {
-                text.parse().map_err(|_| "expected a number such as 0.5 or 2".to_owned())
-            };
             procs = read(PROCS, |text| check_procs(whole(text)?).map_err(reason))?.unwrap_or(procs);
             balanced =
                 read(SLACK, |text| check_slack(number(text)?).map_err(reason))?.unwrap_or(balanced);
             heap_limit =
                 read(HEAP_LIMIT, |text| check_limit(size(text)?).map_err(reason))?.or(heap_limit);
             summary = read(SUMMARY, Format::parse)?.flatten();
+            match environment::recorder() {
+                Ok(given) => recorder = given.or(recorder),
+                Err(error) => warn(format_args!("{error}; nothing is recorded for it")),
+            }
         }
 
         let policy = self.policy.unwrap_or_else(|| Arc::new(balanced));
         let settings =
             Settings { procs, stack_size, chunk_size, heap_limit, policy, size_histogram, stress };
-        Runtime::start(&settings, summary).map_err(BuildError::Thread)
+        let runtime = Runtime::start(&settings, summary).map_err(BuildError::Thread)?;
+        if let Some(Err(error)) = recorder.map(|recorder| runtime.start_recording(recorder)) {
+            warn(error);
+        }
+        Ok(runtime)
     }
 }
 
@@ -213,6 +233,8 @@ pub enum BuildError {
         /// What is wrong with that.
         problem: String,
     },
+    /// A setting of the recording is out of range.
+    Recorder(RecordError),
     /// The system refused a thread or its stack.
     Thread(io::Error),
 }
@@ -243,6 +265,7 @@ impl fmt::Display for BuildError {
             Self::Environment { variable, value, problem } => {
                 write!(f, "{variable}={value:?}: {problem}")
             }
+            Self::Recorder(cause) => cause.fmt(f),
             Self::Thread(cause) => write!(f, "cannot start a processor's thread: {cause}"),
         }
     }

@@ -3,6 +3,7 @@
 use std::env::{self, VarError};
 
 use tallyheap_accounting::Bytes;
+use tallyheap_profile::Recorder;
 
 use crate::BuildError;
 
@@ -10,6 +11,9 @@ pub(crate) const PROCS: &str = "TALLYHEAP_PROCS";
 pub(crate) const HEAP_LIMIT: &str = "TALLYHEAP_HEAP_LIMIT";
 pub(crate) const SLACK: &str = "TALLYHEAP_SLACK";
 pub(crate) const SUMMARY: &str = "TALLYHEAP_SUMMARY";
+const RECORD: &str = "TALLYHEAP_RECORD";
+const SAMPLE: &str = "TALLYHEAP_SAMPLE";
+const PEAK_FACTOR: &str = "TALLYHEAP_PEAK_FACTOR";
 
 /// Gives a variable's value to `parse`. A variable that is empty counts as not set.
 pub(crate) fn read<T>(
@@ -29,4 +33,26 @@ pub(crate) fn read<T>(
 
 pub(crate) fn size(text: &str) -> Result<u64, String> {
     text.parse().map(Bytes::get).map_err(|error| error.to_string())
+}
+
+pub(crate) fn number(text: &str) -> Result<f64, String> {
+    text.parse().map_err(|_| "expected a number such as 1.5 or 2".to_owned())
+}
+
+/// The recording that the environment asks for.
+pub(crate) fn recorder() -> Result<Option<Recorder>, BuildError> {
+    let Some(path) = env::var_os(RECORD).filter(|path| !path.is_empty()) else { return Ok(None) };
+    let mut recorder = Recorder::new(path);
+    let mut apply = |variable, set: fn(Recorder, &str) -> Result<Recorder, String>| {
+        read(variable, |text| {
+            recorder = set(recorder.clone(), text)?;
+            recorder.check().map_err(|error| error.to_string())
+        })
+    };
+    apply(SAMPLE, |recorder, text| match text.eq_ignore_ascii_case("exact") {
+        true => Ok(recorder.exact(true)),
+        false => Ok(recorder.sample_interval(size(text)?)),
+    })?;
+    apply(PEAK_FACTOR, |recorder, text| Ok(recorder.peak_factor(number(text)?)))?;
+    Ok(Some(recorder))
 }

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::panic::{self, Location};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::{error, fmt, thread};
 
 use tallyheap_accounting::Bytes;
+use tallyheap_profile::lock;
 
 /// Why an allocation was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +83,7 @@ impl Alarm {
     /// Sounds the alarm.
     pub fn raise(&mut self, error: AllocError) -> Unwinding {
         let error = Arc::new(error);
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.last);
         self.heard = last.0 + 1;
         *last = (self.heard, Arc::downgrade(&error));
         Unwinding { error, budget: 0 }
@@ -90,7 +91,7 @@ impl Alarm {
 
     /// A new error that another branch is unwinding with.
     pub fn listen(&mut self) -> Option<Unwinding> {
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = lock(&self.last);
         let is_new = std::mem::replace(&mut self.heard, last.0) < last.0;
         Some(Unwinding { error: last.1.upgrade().filter(|_| is_new)?, budget: 0 })
     }

@@ -3,14 +3,16 @@
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{fmt, ptr, thread};
 
+use tallyheap_profile::lock;
 use tallyheap_sched::policy::Safepoint;
 
 use crate::error::Unwinding;
 use crate::heap::Heap;
 use crate::mutation::{Run, Visibility};
+use crate::observe::{Ticket, blocking};
 use crate::processor::Processor;
 use crate::task::Site;
 use crate::types::relabel;
@@ -49,13 +51,14 @@ pub struct Persistent<K: Kind + Copy> {
 }
 
 struct Stored<K> {
-    heap: Heap,
+    heap: Ticket,
     /// Its pointers are valid only inside a call.
     state: Option<K>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Waits for `mutex` without holding up a freeze.
+fn wait_for<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.try_lock().unwrap_or_else(|_| blocking(|| lock(mutex)))
 }
 
 impl Runtime {
@@ -71,7 +74,8 @@ impl Runtime {
         init: impl Send + for<'c> FnOnce(&'c Task<'static>) -> Kept<'c, K>,
     ) -> Persistent<K> {
         let run = Run::new(true);
-        let stored = Stored { heap: Heap::new(Visibility::root(run)), state: None };
+        let heap = self.observatory().shelf.put(0, Heap::new(Visibility::root(run)));
+        let stored = Stored { heap, state: None };
         let this = Persistent {
             runtime: self.share(),
             run: run.id,
@@ -148,7 +152,7 @@ impl<K: Kind + Copy> Persistent<K> {
         site: Site,
         body: impl Send + for<'c> FnOnce(&'c Task<'static>, Option<K>) -> (Kept<'c, K>, R),
     ) -> Result<R, AllocError> {
-        let _turn = (!self.runtime.is_own_thread()).then(|| lock(&self.queue));
+        let _turn = (!self.runtime.is_own_thread()).then(|| wait_for(&self.queue));
         let result = self.runtime.on_processor(|processor| -> thread::Result<R> {
             let me = ptr::from_ref(processor).addr();
             // This comes before the state is taken, because it panics inside a `tracing` subscriber.
@@ -157,8 +161,9 @@ impl<K: Kind + Copy> Persistent<K> {
                 let message = "a persistent state was used from inside one of its own calls";
                 return panic::catch_unwind(|| panic::panic_any(message));
             }
-            let mut stored = lock(&self.stored);
-            let Stored { mut heap, mut state } = stored.take().expect("every call puts it back");
+            let (mut stored, shelf) = (wait_for(&self.stored), &processor.observatory.shelf);
+            let Stored { heap, mut state } = stored.take().expect("every call puts it back");
+            let mut heap = shelf.take(heap);
             calls.push(self.run);
             heap.visibility.calls = calls;
             self.user.store(me, Relaxed);
@@ -178,7 +183,7 @@ impl<K: Kind + Copy> Persistent<K> {
                 })
             });
             self.user.store(0, Relaxed);
-            *stored = Some(Stored { heap, state });
+            *stored = Some(Stored { heap: shelf.put(processor.worker.index(), heap), state });
             result
         });
         Unwinding::catch(result, 0)
@@ -191,7 +196,7 @@ impl<K: Kind + Copy> Drop for Persistent<K> {
         self.runtime.on_processor(|processor: &Processor| {
             // SAFETY: the state was the only way into the heap.
             let free = || _ = unsafe { processor.end_scope(Safepoint::Exit, None) };
-            let ((), heap) = processor.run_on(heap, free);
+            let ((), heap) = processor.run_on(processor.observatory.shelf.take(heap), free);
             processor.write_off(&heap);
         });
     }

@@ -1,7 +1,7 @@
 //! The state of one worker thread, and the door between its fast paths and its heap.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use crate::builder::Settings;
 use crate::heap::{Heap, Level, Member, Tag};
 use crate::mutation::slot::Locks;
 use crate::mutation::{Run, Visibility, Windows};
+use crate::observe::{Observatory, Sampling};
 use crate::resources::Remains;
 use crate::task::{Frame, Job, Sibling};
 
@@ -44,6 +45,14 @@ pub(crate) struct Processor {
     pub settings: Settings,
     /// Dead objects whose destructors are yet to run.
     pub remains: RefCell<Vec<Remains>>,
+    pub observatory: Arc<Observatory>,
+    pub sampling: Sampling,
+    /// Whether the heaps are lent, so that this thread must leave them alone.
+    pub is_aside: Cell<bool>,
+    /// What the ledger has been told of the deque.
+    pub deque_size: Cell<usize>,
+    /// The heaps of the tasks that wait further down the stack.
+    pub suspended: RefCell<Vec<Heap>>,
     heap: RefCell<Heap>,
 }
 
@@ -52,7 +61,7 @@ impl Processor {
         worker: Worker<Job>,
         writer: Writer,
         store: Arc<Store<Tag>>,
-        locks: Arc<Locks>,
+        observatory: Arc<Observatory>,
         settings: Settings,
     ) -> Self {
         Self {
@@ -63,15 +72,31 @@ impl Processor {
             copies: FrontierCursor::new(writer.copies),
             journal: writer.journal,
             pool: RefCell::new(Pool::new(store)),
+            sampling: Sampling::new(worker.index()),
             worker,
             windows: Windows::new(settings.chunk_size),
             settings,
             charged: Cell::default(),
             stop: Cell::new(Bytes::new(u64::MAX)),
-            locks,
+            locks: observatory.locks.clone(),
+            observatory,
+            is_aside: Cell::new(false),
+            deque_size: Cell::new(0),
+            suspended: RefCell::default(),
             remains: RefCell::default(),
             heap: RefCell::new(Heap::new(Visibility::root(Run::default()))),
         }
+    }
+
+    /// Runs jobs until the pool stops.
+    pub fn serve(&self) {
+        self.come_back();
+        self.book_deque(self.worker.deque_size());
+        while let Some(found) = self.stand_aside(|| self.worker.next(|| self.tidy())) {
+            self.execute(found);
+        }
+        self.book_deque(0);
+        self.observatory.freeze.retire(self.worker.index());
     }
 
     /// Brings the heap up to date, lets `change` work on it, and resumes the fast paths.
@@ -81,6 +106,7 @@ impl Processor {
     /// scopes end that way. Each call writes down a [`Level`] for those that are still open, which
     /// it can do because nothing but bumps has happened since they began.
     pub fn with_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        AbortOnPanic::during(|| assert!(!self.is_aside.get(), "the heap is lent"));
         let heap = &mut *self.heap.borrow_mut();
         let innermost = self.innermost.replace(ptr::null());
         let result = AbortOnPanic::during(|| {
@@ -101,14 +127,34 @@ impl Processor {
         result
     }
 
+    /// Only brings the heap up to date.
+    pub fn settle(&self) {
+        self.with_heap(|_| ());
+    }
+
     /// A cheaper `with_heap` for the barriers. Every open scope has its level, but the frontier and
     /// the totals may be out of date, and `change` must leave them alone and run no user code.
     pub fn with_lists<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
         // SAFETY: a task is acting, so the innermost frame is its own.
         if unsafe { &*self.innermost.get() }.is_latent() {
-            self.with_heap(|_| ());
+            self.settle();
         }
+        self.with_quiet_heap(change)
+    }
+
+    /// The same, but latent scopes stay so.
+    #[inline]
+    pub fn with_quiet_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
         AbortOnPanic::during(|| change(&mut self.heap.borrow_mut()))
+    }
+
+    /// Whether the runtime is in the middle of something, and has called user code from there.
+    pub fn is_busy(&self) -> bool {
+        self.heap.try_borrow_mut().is_err()
+    }
+
+    pub fn heap_address(&self) -> NonNull<Heap> {
+        NonNull::new(self.heap.as_ptr()).expect("it comes from a reference")
     }
 
     /// The heap as the last `with_heap` or `with_lists` left it.
@@ -146,6 +192,9 @@ impl Processor {
             frame = latent.parent;
         }
         heap.levels[written..].reverse();
+        for (level, note) in heap.levels.iter_mut().zip(&heap.watch.notes).skip(written) {
+            level.start.samples = note.samples;
+        }
         let now = at(self.cursor.frontier().addr());
         (heap.room, heap.totals) = (now.room, now.totals);
     }
@@ -171,26 +220,40 @@ impl Processor {
         }
     }
 
-    /// Lets allocation run to the end of the chunk or the budget, unless every object has to be seen.
+    /// Tells the ledger the size of the deque.
+    pub fn book_deque(&self, size: usize) {
+        let change = size as i64 - self.deque_size.replace(size) as i64;
+        self.observatory.profiler.ledger().store_changed(change, 0, change);
+    }
+
+    /// Lets allocation run to the end of the chunk, the budget or the gap between samples, unless
+    /// every object has to be seen.
+    #[inline]
     pub fn set_limit(&self) {
-        let watched = self.settings.stress || self.settings.size_histogram;
-        self.cursor.set_limit(if watched { Bytes::ZERO } else { self.stop.get() });
+        let Self { settings, sampling, .. } = self;
+        let watched =
+            settings.stress || settings.size_histogram || sampling.labelling.get().is_some();
+        let stop = self.stop.get().min(sampling.next_point.get());
+        self.cursor.set_limit(if watched { Bytes::ZERO } else { stop });
     }
 
     /// Suspends the current task, runs `job` on `heap`, and returns the heap as `job` left it.
     /// `job` must not unwind.
-    pub fn run_on<R>(&self, mut heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
+    pub fn run_on<R>(&self, heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
         self.with_heap(|current| {
             self.report(current);
             self.journal.adopt(&heap.reported);
-            std::mem::swap(current, &mut heap);
+            self.suspended.borrow_mut().push(std::mem::replace(current, heap));
         });
         let suspended = self.innermost.replace(ptr::null());
         let result = AbortOnPanic::during(job);
-        self.with_heap(|current| {
+        let heap = self.with_heap(|current| {
             self.report(current);
             self.journal.hand_over(&current.reported);
-            std::mem::swap(current, &mut heap);
+            std::mem::replace(
+                current,
+                self.suspended.borrow_mut().pop().expect("it was pushed above"),
+            )
         });
         self.innermost.set(suspended);
         self.signal.renew();

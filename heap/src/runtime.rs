@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::path::PathBuf;
 use std::ptr::{self, NonNull};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
@@ -9,15 +10,17 @@ use std::{fmt, io};
 use tallyheap_accounting::sync::Arc;
 use tallyheap_accounting::{Bytes, Histograms, Ledger, Stats};
 use tallyheap_chunks::Store;
+use tallyheap_profile::{RecordError, Recorder};
 use tallyheap_sched::pool::{Handoff, Pool};
 
 use crate::builder::Settings;
 use crate::error::Unwinding;
+use crate::exit::AtExit;
 use crate::heap::Heap;
-use crate::mutation::slot::Locks;
 use crate::mutation::{Run, Visibility};
+use crate::observe::{Observatory, blocking};
 use crate::processor::Processor;
-use crate::summary::{Format, Summary};
+use crate::summary::Format;
 use crate::task::{Job, Untraced};
 use crate::{AbortOnPanic, AllocError, Builder, Task};
 
@@ -38,8 +41,17 @@ pub struct Runtime {
 struct Threads {
     pool: Arc<Pool<Job>>,
     handles: Vec<JoinHandle<()>>,
-    /// Dropped once the threads have ended.
-    _summary: Option<Summary>,
+    observatory: Arc<Observatory>,
+    /// Finishes the recording, before the threads end.
+    last_look: Option<AtExit>,
+    /// Prints the summary, after they have.
+    _summary: Option<AtExit>,
+}
+
+/// Calls `use_it` with the processor that this thread is, of whichever runtime.
+pub(crate) fn with_current<R>(use_it: impl FnOnce(Option<&Processor>) -> R) -> R {
+    // SAFETY: `CURRENT` names a processor only while it is on this thread's stack.
+    use_it(unsafe { CURRENT.get().1.as_ref() })
 }
 
 /// A panic ends its run, and the runtime is then as usable as before.
@@ -58,30 +70,45 @@ impl Runtime {
         let (pool, workers) = Pool::new(procs);
         let store = Store::new(settings.chunk_size, ledger.clone());
         let store = Arc::new(store.with_limit(settings.heap_limit));
-        let locks = Arc::new(Locks::new());
-        let mut threads = Threads { pool, handles: Vec::new(), _summary: None };
+        let observatory = Arc::new(Observatory::new(settings, ledger.clone(), &pool));
+        let last_look = AtExit::new({
+            let observatory = observatory.clone();
+            // A failure has been reported when it happened.
+            move || _ = observatory.stop_recording()
+        });
+        let mut threads = Threads {
+            pool,
+            handles: Vec::new(),
+            observatory,
+            last_look: Some(last_look),
+            _summary: None,
+        };
         for (worker, writer) in workers.into_iter().zip(writers) {
-            let (pool, store, locks) = (threads.pool.clone(), store.clone(), locks.clone());
+            let (pool, store, observatory) =
+                (threads.pool.clone(), store.clone(), threads.observatory.clone());
             let settings = settings.clone();
             let thread = thread::Builder::new().name(format!("tallyheap-{}", worker.index()));
             threads.handles.push(thread.stack_size(stack_size).spawn(move || {
-                let processor = Processor::new(worker, writer, store, locks, settings);
+                let processor = Processor::new(worker, writer, store, observatory, settings);
                 CURRENT.set((&*pool, &processor));
-                AbortOnPanic::during(|| {
-                    while let Some(found) = processor.worker.next(|| processor.tidy()) {
-                        processor.execute(found);
-                    }
-                });
+                AbortOnPanic::during(|| processor.serve());
                 CURRENT.set((ptr::null(), ptr::null()));
             })?);
         }
-        threads._summary = summary.map(|format| Summary::new(ledger.clone(), format));
+        threads._summary = summary.map(|format| {
+            let ledger = ledger.clone();
+            AtExit::new(move || format.print(&ledger))
+        });
         Ok(Self { ledger, threads: Arc::new(threads) })
     }
 
     /// Another handle on the same processors.
     pub(crate) fn share(&self) -> Self {
         Self { ledger: self.ledger.clone(), threads: self.threads.clone() }
+    }
+
+    pub(crate) fn observatory(&self) -> &Observatory {
+        &self.threads.observatory
     }
 
     pub(crate) fn is_own_thread(&self) -> bool {
@@ -140,8 +167,10 @@ impl Runtime {
     /// Runs `job` on this thread if it is one of the processors, and else on an idle one.
     pub(crate) fn on_processor<R: Send>(&self, job: impl Send + FnOnce(&Processor) -> R) -> R {
         if self.is_own_thread() {
-            // SAFETY: `CURRENT` names a processor only while it is on this thread's stack.
-            return job(unsafe { &*CURRENT.get().1 });
+            return with_current(|processor| {
+                let processor = processor.expect("the thread works for this pool");
+                processor.step_in(|| job(processor))
+            });
         }
         let (mut job, mut result) = (Some(job), None);
         let mut once = |processor: &Processor| result = job.take().map(|job| job(processor));
@@ -153,9 +182,27 @@ impl Runtime {
         let done = Handoff::new();
         AbortOnPanic::during(|| {
             self.threads.pool.submit(Job::Root { body, done: done.clone() });
-            done.wait();
+            blocking(|| done.wait());
         });
         result.expect("the job has run")
+    }
+
+    /// Begins a recording, as [`Builder::record`] does, and returns the path of its file. Objects
+    /// that exist already are counted by type, and have no sites.
+    ///
+    /// # Errors
+    /// If a setting is out of range, a recording is running, or the file cannot be written.
+    pub fn start_recording(&self, recorder: Recorder) -> Result<PathBuf, RecordError> {
+        self.observatory().start_recording(recorder)
+    }
+
+    /// Ends the recording, and completes its file. The end of the runtime or of the process does
+    /// that too.
+    ///
+    /// # Errors
+    /// If no recording is running, or a write to its file has failed.
+    pub fn stop_recording(&self) -> Result<(), RecordError> {
+        self.observatory().stop_recording()
     }
 
     /// The number of processors.
@@ -196,6 +243,7 @@ impl Runtime {
 
 impl Drop for Threads {
     fn drop(&mut self) {
+        self.last_look = None;
         self.pool.stop();
         for thread in self.handles.drain(..) {
             // A processor aborts the process rather than panic.

@@ -7,15 +7,14 @@ use tallyheap_sched::policy::{
     Action, Balanced, Decision, Limit, Past, Policy, Safepoint, Situation,
 };
 
-use crate::Relocator;
 use crate::collector;
 use crate::events;
-use crate::heap::{Heap, Start};
+use crate::heap::{Heap, Level, Start};
 use crate::processor::Processor;
-use crate::task::{Sibling, Site};
+use crate::task::{Outcome, Sibling, Site};
 
-/// Updates the pointers into a range that its scope hands on. `None` if there are none.
-pub(crate) type Roots<'a> = Option<&'a mut dyn FnMut(&mut Relocator<'_>)>;
+/// The pointers into a range that its scope hands on. `None` if there are none.
+pub(crate) type Roots<'a> = Option<&'a mut dyn Outcome>;
 
 /// The two generations of a loop that has collected.
 #[derive(Clone, Copy)]
@@ -60,24 +59,32 @@ impl Processor {
     /// `roots` must cover every pointer into the range that will be used again and is in no slot.
     pub unsafe fn end_scope(&self, safepoint: Safepoint, roots: Roots<'_>) -> Sibling {
         let sibling = self.with_heap(|heap| {
-            let level = heap.pop_level();
-            let start = &level.start;
+            let &mut Level { start, site, forced, mut largest, .. } = heap.innermost();
+            let start = &start;
+            let size = heap.totals.held - start.totals.held;
             if roots.is_none() && !heap.remembered.any_outside_or_drop(start, &heap.visibility) {
+                self.watch_tip(heap, size);
+                let level = heap.pop_level();
                 // SAFETY: the caller's promise, and no slot points into the range.
-                unsafe {
-                    self.discard(heap, start, level.forced.then_some((level.site, safepoint)))
-                };
+                unsafe { self.discard(heap, start, forced.then_some((site, safepoint))) };
                 return level.sibling;
             }
             let mut now = self.situation(heap, safepoint, start, start);
-            (now.previous, now.recent) = (level.largest, heap.recent.at(level.site));
-            let decision = if level.forced { FORCED } else { self.decide(&now, Action::Collect) };
-            let mut largest = level.largest;
+            (now.previous, now.recent) = (largest, heap.recent.at(site));
+            let decision = if forced { FORCED } else { self.decide(&now, Action::Collect) };
+            if decision.action == Action::Wait {
+                let range = (start.mark(), start.samples, start.remembered);
+                // SAFETY: the caller's promise.
+                unsafe { self.probe(heap, range, roots.as_deref()) };
+            } else {
+                self.watch_tip(heap, size);
+            }
+            let level = heap.pop_level();
             if decision.action != Action::Wait {
                 // SAFETY: the caller's promise.
-                largest = unsafe { self.collect(heap, start, level.site, &now, decision, roots) };
+                largest = unsafe { self.collect(heap, start, site, &now, decision, roots) };
                 if safepoint == Safepoint::Exit {
-                    heap.recent.note(level.site, largest);
+                    heap.recent.note(site, largest);
                 }
             }
             heap.note_survivors(largest);
@@ -100,6 +107,7 @@ impl Processor {
             let first = Cycle { young: whole, last_whole: none, last_young: none, combined: none };
             let mut cycle = level.cycle.as_deref().copied().unwrap_or(first);
             if roots.is_none() && !heap.remembered.any_outside(&whole, &heap.visibility) {
+                self.watch_tip(heap, heap.totals.held - whole.totals.held);
                 let level = heap.innermost();
                 (level.cycle, level.largest) = (None, none);
                 // SAFETY: the caller's promise, and no slot points into the range.
@@ -118,6 +126,7 @@ impl Processor {
                 Action::CollectYoung => cycle.young,
                 _ => whole,
             };
+            self.watch_tip(heap, heap.totals.held - start.totals.held);
             // SAFETY: the caller's promise. Only remembered slots lead from old to young.
             let past = unsafe { self.collect(heap, &start, site, &now, decision, roots) };
             if decision.action == Action::CollectYoung {

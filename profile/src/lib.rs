@@ -1,1 +1,46 @@
-//! Records.
+//! The part of tallyheap's profiler that runs inside the program. Use it through `tallyheap`.
+//!
+//! It knows no objects. The heap tells each processor's [`Sampler`] what is born and what survives,
+//! asks the [`Session`] when a profile is due, and fills a [`Survey`] while the processors stand
+//! still. A thread of the session writes the file. None of this memory is in the runtime's books.
+#![forbid(unsafe_code)]
+
+mod addresses;
+mod destination;
+mod forest;
+mod label;
+mod options;
+mod peak;
+mod sampler;
+mod scribe;
+mod session;
+mod sites;
+mod stamp;
+mod survey;
+mod tallies;
+
+pub use addresses::AddressSet;
+pub use forest::{Forest, Node};
+pub use label::Label;
+pub use options::{RecordError, Recorder};
+pub use peak::Plan;
+pub use sampler::Sampler;
+pub use session::{Profiler, Session};
+pub use sites::{Class, Link, Sites};
+pub use stamp::{Fate, Stamp};
+pub use survey::{Survey, Tables};
+pub use tallyheap_format::{Cause, ScopeId, SiteId};
+
+/// Tells the user on standard error. If that is closed, it is no reason to disturb the program.
+pub fn warn(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("tallyheap: {message}\n").as_bytes());
+}
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex whose data no panic can leave half changed. Unlike the one in `accounting`, it is
+/// std's under loom too, as a static's has to be.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

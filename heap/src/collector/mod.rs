@@ -42,13 +42,14 @@ pub(crate) unsafe fn collect(
     heap: &mut Heap,
     start: &Start,
     put_back: bool,
-    roots: Roots<'_>,
+    mut roots: Roots<'_>,
 ) -> Outcome {
-    let mut no_roots = |_: &mut Relocator<'_>| ();
-    let roots: &mut dyn FnMut(&mut Relocator<'_>) = match roots {
-        Some(roots) => roots,
-        None => &mut no_roots,
+    let roots = &mut |relocator: &mut Relocator<'_>| {
+        roots.iter_mut().for_each(|roots| roots.relocate(relocator));
     };
+    let delay =
+        |delayed| processor.observatory.freeze.set_delayed(processor.worker.index(), delayed);
+    delay(true);
     let began = Instant::now();
     let before = heap.extent(start);
     let counted = processor.copies.counted();
@@ -77,6 +78,7 @@ pub(crate) unsafe fn collect(
     heap.totals.chunks = start.totals.chunks;
     processor.cursor.release(condemned - live);
     let pause = began.elapsed();
+    delay(false);
     let mut collection = Collection::new(pause, condemned, live);
     collection.pinned = pinned;
     processor.journal.collected(collection);
@@ -115,7 +117,7 @@ unsafe fn evacuate(
     shared.close(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
 
     let mut relocator = Relocator::new(processor, heap, stamp, boundary);
-    let pinned = shared.keep_pinned(&mut relocator);
+    let pinned = shared.keep_pinned(&mut relocator, &processor.locks);
     roots(&mut relocator);
     relocator.drain();
     shared.relocate(&mut relocator);
@@ -125,6 +127,7 @@ unsafe fn evacuate(
     // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
     unsafe {
         sort_resources(processor, heap, start);
+        processor.sort_samples(&mut heap.watch, start.samples);
         shared.open(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
         if let Some(index) = straddled {
             release_boundary(processor, heap, start, index, boundary);
@@ -191,6 +194,7 @@ unsafe fn release_members(processor: &Processor, heap: &mut Heap, mut members: V
         heap.totals.stranded += stranded;
         heap.totals.waste += Bytes::of(member.chunk.size()) - live - stranded;
         member.live = Some(live);
+        member.census.take();
         heap.push(member);
     }
     // SAFETY: the caller's promise, and nothing was kept in these.

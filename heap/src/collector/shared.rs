@@ -6,6 +6,7 @@ use tallyheap_accounting::Bytes;
 
 use super::Relocator;
 use crate::heap::{Heap, Member, Start};
+use crate::mutation::slot::Locks;
 use crate::object::{Header, Object};
 
 /// The work charged for a remembered slot. It misses the cache, as a copy of this size would.
@@ -44,7 +45,7 @@ impl Shared {
 
     /// Marks all that a reader can reach without another barrier, and returns its size. Readers are
     /// looking at these objects, so only their headers are written. It must come before any copy.
-    pub fn keep_pinned(&mut self, relocator: &mut Relocator<'_>) -> Bytes {
+    pub fn keep_pinned(&mut self, relocator: &mut Relocator<'_>, locks: &Locks) -> Bytes {
         let mut bytes = 0;
         while let Some(object) = self.pinned.pop() {
             // SAFETY: a pinned object was valid when its gate closed, and so is all that it reaches.
@@ -57,7 +58,7 @@ impl Shared {
                     if descriptor.relocate_slot.is_some() && descriptor.stride > 0 {
                         self.slots.push((object, 0..object.items(descriptor).1));
                     }
-                    object.visit_immutable(&mut |child| self.pinned.push(child));
+                    object.immutable_pointers(locks, &mut self.pinned);
                 }
             }
         }

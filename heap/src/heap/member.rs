@@ -1,5 +1,6 @@
 //! A chunk, as its heap and as other tasks see it.
 
+use std::cell::OnceCell;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tallyheap_accounting::Bytes;
@@ -7,6 +8,7 @@ use tallyheap_chunks::{Chunk, Region, tag_of};
 
 use crate::mutation::protocol::Gate;
 use crate::object::Object;
+use crate::observe::Census;
 
 /// What can be learnt about a chunk from the address of an object in it.
 #[derive(Default)]
@@ -32,9 +34,15 @@ pub(crate) struct Member {
     pub large: bool,
     /// The bytes that the last sweep found alive, if the chunk has been swept.
     pub live: Option<Bytes>,
+    /// Its objects, if a profile has counted them since they last changed.
+    pub census: OnceCell<Census>,
 }
 
 impl Member {
+    pub fn new(chunk: Chunk, top: usize, large: bool) -> Self {
+        Self { chunk, top, large, live: None, census: OnceCell::new() }
+    }
+
     pub fn tag(&self) -> &Tag {
         // SAFETY: heaps exist only while their runtime's store does.
         unsafe { tag_of(self.chunk.start()) }

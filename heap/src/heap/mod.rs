@@ -27,6 +27,7 @@ pub(crate) use range::{Level, Mark, Start, Totals};
 use crate::budget::Budget;
 use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
+use crate::observe::Watch;
 use crate::processor::Processor;
 use crate::resources::Resource;
 use crate::safepoint::Recent;
@@ -61,6 +62,7 @@ pub(crate) struct Heap {
     pub recent: Recent,
     /// The outermost scope's [`Level::largest`], once it has ended.
     pub largest: Past,
+    pub watch: Watch,
 }
 
 // SAFETY: a heap owns its chunks. It changes threads only when its levels have no siblings, which
@@ -87,6 +89,7 @@ impl Heap {
             inherited_budget: None,
             recent: Recent::default(),
             largest: Past::default(),
+            watch: Watch::default(),
         }
     }
 
@@ -100,6 +103,7 @@ impl Heap {
             remembered: self.remembered.len(),
             pins: self.pins.len(),
             resources: self.resources.len(),
+            samples: self.watch.lengths(),
         }
     }
 
@@ -110,6 +114,7 @@ impl Heap {
     pub fn pop_level(&mut self) -> Level {
         let level = self.levels.pop().expect("a scope is open");
         self.shared_levels = self.shared_levels.min(self.levels.len());
+        self.watch.notes.truncate(self.levels.len());
         level
     }
 
@@ -134,12 +139,15 @@ impl Heap {
         }
     }
 
-    pub fn occupancy(&self) -> Occupancy {
-        let tables = self.chunks.capacity() * size_of::<Member>()
+    /// The bytes of the lists of chunks, scopes and destructors.
+    pub fn list_sizes(&self) -> usize {
+        self.chunks.capacity() * size_of::<Member>()
             + self.levels.capacity() * size_of::<Level>()
             + self.resources.capacity() * size_of::<Resource>()
-            + self.remembered.table_size()
-            + self.pins.table_size();
+    }
+
+    pub fn occupancy(&self) -> Occupancy {
+        let tables = self.list_sizes() + self.remembered.table_size() + self.pins.table_size();
         let mut occupancy = Occupancy::default();
         occupancy.held = self.totals.held;
         occupancy.waste = self.totals.waste;
@@ -188,12 +196,7 @@ impl Heap {
         self.totals.chunks += Bytes::of(chunk.size());
         self.close();
         self.room = chunk.region();
-        self.open = Some(self.push(Member {
-            top: chunk.start().addr().get(),
-            chunk,
-            large: false,
-            live: None,
-        }));
+        self.open = Some(self.push(Member::new(chunk, self.room.start().addr(), false)));
         Ok(())
     }
 
@@ -235,7 +238,7 @@ impl Heap {
         processor.cursor.count_elsewhere(size);
         self.totals.chunks += Bytes::of(chunk.size());
         self.totals.waste += Bytes::of(chunk.size() - size);
-        self.push(Member { chunk, top: start.addr() + gap + size, large: true, live: None });
+        self.push(Member::new(chunk, start.addr() + gap + size, true));
         // SAFETY: the chunk is new, and has room for the gap and the object.
         unsafe {
             object::fill(start, gap);
@@ -247,8 +250,10 @@ impl Heap {
     /// range's part of the boundary chunk, and its other chunks.
     pub fn cut(&mut self, start: &Start) -> (Region, Vec<Member>) {
         self.close();
-        let boundary =
-            start.open.map_or(Region::EMPTY, |open| start.room.split_at(self.chunks[open].top).0);
+        let boundary = start.open.map_or(Region::EMPTY, |open| {
+            self.chunks[open].census.take();
+            start.room.split_at(self.chunks[open].top).0
+        });
         (self.open, self.room, self.totals) = (start.open, start.room, start.totals);
         (boundary, self.chunks.split_off(start.chunks))
     }
@@ -260,6 +265,7 @@ impl Heap {
     pub unsafe fn rewind(&mut self, processor: &Processor, start: &Start) {
         processor.cursor.release(self.totals.held - start.totals.held);
         self.remembered.truncate(start);
+        processor.forget_samples(&mut self.watch, start.samples);
         self.pins.release(start.pins, |_| true);
         self.visibility.seclude(start.mark());
         let (boundary, members) = self.cut(start);
@@ -283,6 +289,7 @@ impl Heap {
         self.remembered.append(other.remembered, &mut self.levels, &self.visibility);
         self.pins.append(other.pins);
         self.resources.extend(other.resources);
+        self.watch.append(other.watch);
         self.allocated += other.allocated;
         self.visibility.alarm.join(&other.visibility.alarm);
         self.note_survivors(other.largest);

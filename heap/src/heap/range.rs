@@ -8,6 +8,7 @@ use tallyheap_sched::policy::Past;
 
 use crate::budget::Budget;
 use crate::object::Object;
+use crate::observe::Lengths;
 use crate::safepoint::Cycle;
 use crate::task::{Sibling, Site};
 
@@ -61,6 +62,7 @@ pub(crate) struct Start {
     pub remembered: usize,
     pub pins: usize,
     pub resources: usize,
+    pub samples: Lengths,
 }
 
 impl Start {

@@ -114,7 +114,7 @@ impl Processor {
     pub fn check_storable<T: Trace>(&self, value: &T) {
         let run = self.windows.run.get();
         if T::HAS_POINTERS && run.lasting {
-            lasting::check_closed(value, run.id);
+            lasting::check_closed(value, run.id, &self.locks);
         }
     }
 

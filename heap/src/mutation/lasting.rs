@@ -6,14 +6,15 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::slot::Locks;
 use crate::object::Object;
 use crate::{Trace, Visitor};
 
 /// # Panics
 /// If `value` reaches an object that does not belong to `run`.
 #[track_caller]
-pub(super) fn check_closed(value: &impl Trace, run: u64) {
-    let mut pending = Vec::new();
+pub(super) fn check_closed(value: &impl Trace, run: u64, locks: &Locks) {
+    let (mut pending, mut children) = (Vec::new(), Vec::new());
 
     // The flag does not say for which run it was set, so the run is tested first.
     // SAFETY: the value's pointers are valid, and so is all that they reach.
@@ -34,7 +35,8 @@ pub(super) fn check_closed(value: &impl Trace, run: u64) {
                 object.set_checked();
             } else if !object.is_checked() {
                 pending.push((object, true));
-                object.visit_immutable(&mut |child| closed &= meet(&mut pending, child));
+                object.immutable_pointers(locks, &mut children);
+                children.drain(..).for_each(|child| closed &= meet(&mut pending, child));
             }
         }
     }

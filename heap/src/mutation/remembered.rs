@@ -33,6 +33,10 @@ impl Remembered {
         self.entries.len()
     }
 
+    pub fn entries_from(&self, from: usize) -> &[Entry] {
+        &self.entries[from..]
+    }
+
     pub fn table_size(&self) -> usize {
         self.entries.capacity() * size_of::<Entry>() + self.recent.capacity() * size_of::<usize>()
     }

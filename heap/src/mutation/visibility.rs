@@ -2,7 +2,9 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use tallyheap_profile::lock;
 
 use crate::error::Alarm;
 use crate::heap::Mark;
@@ -37,7 +39,7 @@ static IDENTITIES: Mutex<(u64, Vec<Key>)> = Mutex::new((0, Vec::new()));
 
 impl Identity {
     fn new() -> Self {
-        let (issued, free) = &mut *IDENTITIES.lock().unwrap_or_else(PoisonError::into_inner);
+        let (issued, free) = &mut *lock(&IDENTITIES);
         Self(free.pop().unwrap_or_else(|| {
             *issued += 1;
             *issued << 32
@@ -47,7 +49,7 @@ impl Identity {
 
 impl Drop for Identity {
     fn drop(&mut self) {
-        IDENTITIES.lock().unwrap_or_else(PoisonError::into_inner).1.push(self.0);
+        lock(&IDENTITIES).1.push(self.0);
     }
 }
 
@@ -101,6 +103,16 @@ impl Visibility {
         self.ancestors.is_none() && self.shared_forks == 0
     }
 
+    /// The number of heaps that this one descends from.
+    pub fn depth(&self) -> usize {
+        self.ancestors().count()
+    }
+
+    #[inline]
+    fn ancestors(&self) -> impl Iterator<Item = &Frozen> {
+        std::iter::successors(self.ancestors.as_deref(), |frozen| frozen.parent.as_deref())
+    }
+
     pub fn key(&self, index: usize) -> Key {
         self.identity.0 | Key::from(u32::try_from(index).expect("a heap has under 2^32 chunks"))
     }
@@ -118,10 +130,8 @@ impl Visibility {
     #[inline]
     pub fn stays_put(&self, object: Object) -> bool {
         let key = key_of(object);
-        let mut ancestors =
-            std::iter::successors(self.ancestors.as_deref(), |frozen| frozen.parent.as_deref());
         index_in(self.identity.0, key).is_some()
-            || ancestors.any(|f| {
+            || self.ancestors().any(|f| {
                 index_in(f.heap, key).is_some_and(|index| !f.before.precedes(index, object))
             })
     }

@@ -12,23 +12,25 @@
 
 mod shape;
 
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tallyheap_chunks::tag_of;
 
-use shape::payload_size;
 pub(crate) use shape::{Descriptor, Items, Placement, Scan, Shape, Single, Slots, Text};
 pub use shape::{object_size, slice_size};
 
-use crate::Visitor;
 use crate::heap::Tag;
+use crate::mutation::slot::Locks;
 
 pub(crate) const WORD: usize = size_of::<usize>();
 
 /// A flag beside a descriptor's address: the object reaches nothing of another run. It may be lost.
 const CHECKED: usize = 4;
+/// Another: its items are yet to be written. Nothing points to such an object.
+const UNFINISHED: usize = 8;
 
 /// The first word of an object. Its two low bits say what the rest is.
 pub(crate) enum Header {
@@ -84,19 +86,46 @@ impl Object {
         unsafe { self.0.add(WORD).cast() }
     }
 
-    /// Writes the header, and the length if the shape has one.
+    /// Writes the header, and the length if there is one.
     ///
     /// # Safety
     /// The memory must be the caller's own, and large enough.
     #[inline]
-    pub unsafe fn label<S: Shape>(self, len: usize) {
+    pub unsafe fn begin(self, descriptor: &'static Descriptor, len: Option<usize>) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.0.cast::<&Descriptor>().write(S::DESCRIPTOR);
-            if S::HAS_LENGTH {
+            self.0.cast::<&Descriptor>().write(descriptor);
+            if let Some(len) = len {
                 self.length().write(len);
             }
         }
+    }
+
+    /// Says whether a walk must leave the items alone.
+    ///
+    /// # Safety
+    /// The object must be one that the caller is making.
+    #[inline]
+    pub unsafe fn set_unfinished(self, unfinished: bool) {
+        let flag = |address| address & !UNFINISHED | if unfinished { UNFINISHED } else { 0 };
+        // SAFETY: nobody else has the object yet.
+        unsafe { self.word().store(self.raw_header().map_addr(flag), Relaxed) }
+    }
+
+    /// # Safety
+    /// As for `descriptor`.
+    #[inline]
+    pub unsafe fn is_unfinished(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.raw_header() }.addr() & UNFINISHED != 0
+    }
+
+    /// # Safety
+    /// As for `header`.
+    #[inline]
+    pub unsafe fn raw_header(self) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { self.word() }.load(Relaxed)
     }
 
     /// # Safety
@@ -105,8 +134,8 @@ impl Object {
     pub unsafe fn header(self) -> Header {
         // SAFETY: the caller's promise, and each arm undoes one arm of `set_header`.
         unsafe {
-            let word = self.word().load(Relaxed);
-            let descriptor = || &*word.map_addr(|address| address & !7).cast();
+            let word = self.raw_header();
+            let descriptor = || &*word.map_addr(|address| address & !15).cast();
             match word.addr() & 3 {
                 0 => Header::Plain(descriptor()),
                 1 => Header::Forwarded(Self::at(word.sub(1))),
@@ -140,6 +169,7 @@ impl Object {
 
     /// # Safety
     /// The object must be valid, and not have been copied.
+    #[inline]
     pub unsafe fn descriptor(self) -> &'static Descriptor {
         // SAFETY: the caller's promise.
         match unsafe { self.header() } {
@@ -148,17 +178,40 @@ impl Object {
         }
     }
 
-    /// Shows the pointers of the object, unless it is a holder.
+    /// Appends the pointers in some of the object's items. Those from slots may be stale.
     ///
     /// # Safety
-    /// As for `descriptor`.
-    pub unsafe fn visit_immutable(self, each: &mut dyn FnMut(Self)) {
+    /// As for `descriptor`. The object must be finished, and have those items.
+    #[inline]
+    pub unsafe fn pointers_of(self, items: Range<usize>, locks: &Locks, found: &mut Vec<Self>) {
         // SAFETY: the caller's promise.
         unsafe {
             let descriptor = self.descriptor();
-            if let Some(visit) = descriptor.visit {
-                let (items, count) = self.items(descriptor);
-                visit(items, count, &mut Visitor::new(each));
+            if let Some(pointers) = descriptor.pointers {
+                let first = self.items(descriptor).0.add(items.start * descriptor.stride);
+                pointers(first, items.len(), descriptor.stride, locks, found);
+            }
+        }
+    }
+
+    /// Appends all its pointers.
+    ///
+    /// # Safety
+    /// As for `pointers_of`.
+    pub unsafe fn pointers(self, locks: &Locks, found: &mut Vec<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.pointers_of(0..self.items(self.descriptor()).1, locks, found) }
+    }
+
+    /// The same, unless it is a holder.
+    ///
+    /// # Safety
+    /// As for `pointers_of`.
+    pub unsafe fn immutable_pointers(self, locks: &Locks, found: &mut Vec<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.descriptor().relocate_slot.is_none() {
+                self.pointers(locks, found);
             }
         }
     }
@@ -167,7 +220,7 @@ impl Object {
     /// As for `descriptor`.
     pub unsafe fn is_checked(self) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.word() }.load(Relaxed).addr() & CHECKED != 0
+        unsafe { self.raw_header() }.addr() & CHECKED != 0
     }
 
     /// # Safety
@@ -181,6 +234,7 @@ impl Object {
     ///
     /// # Safety
     /// `descriptor` must be the object's.
+    #[inline]
     pub unsafe fn items(self, descriptor: &Descriptor) -> (NonNull<u8>, usize) {
         // SAFETY: the descriptor says which words are there.
         unsafe {
@@ -192,19 +246,26 @@ impl Object {
         }
     }
 
+    #[inline]
+    unsafe fn size_with(self, descriptor: &Descriptor) -> usize {
+        // SAFETY: the descriptor is the object's.
+        unsafe {
+            let (items, len) = self.items(descriptor);
+            items.offset_from_unsigned(self.0) + (descriptor.stride * len).next_multiple_of(WORD)
+        }
+    }
+
     /// The bytes from here to the next header.
     ///
     /// # Safety
     /// As for `header`.
+    #[inline]
     pub unsafe fn size(self) -> usize {
         // SAFETY: the caller's promise; a forwarded object's copy is an object too.
         unsafe {
             match self.header() {
-                Header::Plain(descriptor) | Header::Kept(descriptor) => {
-                    let (items, len) = self.items(descriptor);
-                    items.offset_from_unsigned(self.0) + payload_size(descriptor.stride, len)
-                }
-                Header::Forwarded(copy) => copy.size(),
+                Header::Plain(descriptor) | Header::Kept(descriptor) => self.size_with(descriptor),
+                Header::Forwarded(copy) => copy.size_with(copy.descriptor()),
                 Header::Filler(size) => size,
             }
         }

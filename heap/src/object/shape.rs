@@ -1,14 +1,16 @@
 //! The size and the layout of each type of object.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::MAX_ALIGN;
+use tallyheap_profile::{Class, Label, SiteId};
 
 use super::{Object, WORD};
-use crate::mutation::slot::{self, Slot};
-use crate::{Relocator, Trace, Visitor};
+use crate::mutation::slot::{self, Locks, Slot};
+use crate::{Array, Ref, Relocator, Trace, Visitor};
 
 /// No system has this much memory, and sums of such sizes cannot overflow.
 const MAX_PAYLOAD: usize = usize::MAX / 8;
@@ -31,7 +33,7 @@ pub const fn slice_size<T>(len: usize) -> Bytes {
 
 #[inline]
 #[track_caller]
-pub(super) const fn payload_size(stride: usize, len: usize) -> usize {
+const fn payload_size(stride: usize, len: usize) -> usize {
     match stride.checked_mul(len) {
         Some(size) if size <= MAX_PAYLOAD => size.next_multiple_of(WORD),
         _ => panic!("the length is too large: the object's size overflows"),
@@ -60,28 +62,67 @@ impl Placement {
 /// Updates the pointers in `count` items from the given address.
 pub(crate) type Scan = unsafe fn(NonNull<u8>, usize, &mut Relocator<'_>);
 
-/// What a header points to: a [`Shape`] for code that has lost the type.
+/// Appends the pointers in `count` items from the given address, which lie `step` bytes apart.
+pub(crate) type Pointers = unsafe fn(NonNull<u8>, usize, usize, &Locks, &mut Vec<Object>);
+
+/// What a header points to: a [`Shape`] for code that has lost the type. Its alignment leaves the
+/// header four bits.
+#[derive(Clone, Copy)]
+#[repr(align(16))]
 pub(crate) struct Descriptor {
     pub stride: usize,
+    pub align: usize,
     pub has_length: bool,
-    /// `None` if the items hold no pointers.
+    /// `None` if the items hold no pointers, as is `pointers`.
     pub scan: Option<Scan>,
-    /// Shows the pointers of the items. `None` if they hold none, or are slots.
-    pub(super) visit: Option<unsafe fn(NonNull<u8>, usize, &mut Visitor<'_>)>,
+    pub pointers: Option<Pointers>,
     /// `None` unless the items are slots that can hold pointers.
     pub relocate_slot: Option<RelocateSlot>,
+    pub type_name: fn() -> &'static str,
+    /// The profiler sets these two in its own copies.
+    pub label: Option<Label>,
+    pub site: SiteId,
+}
+
+impl Descriptor {
+    pub fn class(&self) -> Class {
+        Class { type_name: (self.type_name)(), label: self.label }
+    }
+
+    /// For an object of this type and `size`.
+    pub fn placement(&self, size: usize) -> Placement {
+        Placement { size, offset: if self.has_length { 2 * WORD } else { WORD }, align: self.align }
+    }
 }
 
 /// Relocates the value in one slot that other tasks may be using: given the holder's first slot, the
 /// index, and whether to store the new pointers.
 pub(crate) type RelocateSlot = unsafe fn(NonNull<u8>, usize, bool, &mut Relocator<'_>);
 
-unsafe fn visit<T: Trace>(items: NonNull<u8>, count: usize, visitor: &mut Visitor<'_>) {
-    let count = if size_of::<T>() == 0 { 0 } else { count };
-    // SAFETY: the caller passes the items of an immutable object of `T`s.
-    unsafe { NonNull::slice_from_raw_parts(items.cast::<T>(), count).as_ref() }
-        .iter()
-        .for_each(|item| item.visit(visitor));
+/// The [`Pointers`] of a shape.
+///
+/// # Safety
+/// The items must be those of finished objects of that shape, which stay put.
+unsafe fn pointers<S: Shape>(
+    items: NonNull<u8>,
+    count: usize,
+    step: usize,
+    locks: &Locks,
+    found: &mut Vec<Object>,
+) {
+    for index in 0..count {
+        let mut push = |object| found.push(object);
+        let visitor = &mut Visitor::new(&mut push);
+        // SAFETY: the caller's promise. Other tasks may write a slot, so that is read atomically.
+        unsafe {
+            let item = items.add(index * step);
+            if S::MUTABLE {
+                Slot::<S::Item>::new(item, 0).load(locks).visit(visitor);
+            } else {
+                item.cast::<S::Item>().as_ref().visit(visitor);
+            }
+        }
+    }
 }
 
 /// The layout of one type of object.
@@ -94,19 +135,26 @@ pub(crate) trait Shape: Sized {
     const OFFSET: usize = if Self::HAS_LENGTH { 2 * WORD } else { WORD };
     const DESCRIPTOR: &'static Descriptor = &Descriptor {
         stride: Self::STRIDE,
+        align: Self::ALIGN,
         has_length: Self::HAS_LENGTH,
         scan: if Self::Item::HAS_POINTERS { Some(Relocator::scan::<Self>) } else { None },
-        visit: if Self::Item::HAS_POINTERS && !Self::MUTABLE {
-            Some(visit::<Self::Item>)
+        pointers: if Self::Item::HAS_POINTERS && Self::STRIDE > 0 {
+            Some(pointers::<Self>)
         } else {
             None
         },
+        type_name: Self::type_name,
+        label: None,
+        site: 0,
         relocate_slot: if Self::Item::HAS_POINTERS && Self::MUTABLE {
             Some(Relocator::relocate_slot::<Self::Item>)
         } else {
             None
         },
     };
+
+    /// What profiles call it.
+    fn type_name() -> &'static str;
 
     #[inline]
     #[track_caller]
@@ -153,16 +201,28 @@ pub(crate) struct Slots<T, const MANY: bool>(PhantomData<T>);
 impl<T: Trace> Shape for Single<T> {
     type Item = T;
     const HAS_LENGTH: bool = false;
+
+    fn type_name() -> &'static str {
+        type_name::<T>()
+    }
 }
 
 impl<T: Trace> Shape for Items<T> {
     type Item = T;
     const HAS_LENGTH: bool = true;
+
+    fn type_name() -> &'static str {
+        type_name::<[T]>()
+    }
 }
 
 impl Shape for Text {
     type Item = u8;
     const HAS_LENGTH: bool = true;
+
+    fn type_name() -> &'static str {
+        "str"
+    }
 }
 
 impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
@@ -172,6 +232,10 @@ impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
     const STRIDE: usize = slot::stride::<T>();
     /// Values are copied in and out, never lent.
     const ALIGN: usize = 1;
+
+    fn type_name() -> &'static str {
+        if MANY { type_name::<Array<'_, T>>() } else { type_name::<Ref<'_, T>>() }
+    }
 }
 
 impl<T: Trace, const MANY: bool> Slots<T, MANY> {

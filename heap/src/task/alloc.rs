@@ -11,7 +11,7 @@ use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
 use super::{Site, Task};
 use crate::error::Unwinding;
 use crate::heap::Heap;
-use crate::object::{Items, Object, Placement, Shape, Single, Text, WORD};
+use crate::object::{Descriptor, Items, Object, Placement, Shape, Single, Text, WORD};
 use crate::processor::Processor;
 use crate::{AllocError, Gc, Refusal, Slice, Str, Trace};
 
@@ -29,7 +29,6 @@ impl Task<'_> {
         let object = self.reserve::<Single<T>>(1);
         // SAFETY: the object is new, and this task's range stays put while the task is borrowed.
         unsafe {
-            object.label::<Single<T>>(1);
             Single::<T>::items(object).write(value);
             Gc::new(object)
         }
@@ -80,7 +79,7 @@ impl Task<'_> {
             assert!(written == len, "the iterator promised {len} items but ended after {written}");
             assert!(items.next().is_none(), "the iterator promised {len} items but has more");
             edit(NonNull::slice_from_raw_parts(first, len).as_mut());
-            object.label::<Items<T>>(len);
+            object.set_unfinished(false);
             Slice::new(object)
         }
     }
@@ -95,24 +94,24 @@ impl Task<'_> {
         let object = self.reserve::<Text>(text.len());
         // SAFETY: the object is new and has room for the bytes.
         unsafe {
-            object.label::<Text>(text.len());
             Text::items(object).as_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len());
             Str::new(object)
         }
     }
 
-    /// Reserves an object that user code will fill. Until it is labelled again it passes for plain
-    /// bytes, so its chunk can be walked even if that code panics.
+    /// Reserves an object that user code will fill. Until it is finished, a walk of its chunk leaves
+    /// its items alone, even if that code panics.
     #[inline]
     #[track_caller]
     pub(crate) fn reserve_unfinished<S: Shape>(&self, len: usize) -> Object {
         let object = self.reserve::<S>(len);
-        // SAFETY: the object is new, and these bytes make up exactly its size.
-        unsafe { object.label::<Items<u8>>(S::placement(len).size - Items::<u8>::OFFSET) };
+        // SAFETY: the object is new.
+        unsafe { object.set_unfinished(true) };
         object
     }
 
-    /// Counts an object of `len` items and returns its memory, which the caller must label.
+    /// Counts an object of `len` items and writes its header. The caller must write the items
+    /// before its next safepoint.
     #[inline]
     #[track_caller]
     pub(crate) fn reserve<S: Shape>(&self, len: usize) -> Object {
@@ -128,41 +127,53 @@ impl Task<'_> {
             || S::ALIGN <= *CHUNK_SIZES.start()
                 && placement.gap(processor.cursor.frontier().addr()) == 0;
         if aligned && let Some(start) = processor.cursor.advance(placement.size) {
-            // SAFETY: the cursor has room only while it is attached to a chunk.
-            return unsafe { Object::at(start) };
+            // SAFETY: the cursor has just taken room for the object from a chunk.
+            unsafe {
+                let object = Object::at(start);
+                object.begin(S::DESCRIPTOR, S::HAS_LENGTH.then_some(len));
+                return object;
+            }
         }
-        processor.reserve_slowly(
-            placement.size,
-            placement.offset,
-            placement.align,
-            Location::caller(),
-        )
+        processor.reserve_slowly(S::DESCRIPTOR, len, placement.size, Location::caller())
     }
 }
 
 impl Processor {
-    /// The placement comes in parts so that they travel in registers.
     #[cold]
-    fn reserve_slowly(&self, size: usize, offset: usize, align: usize, site: Site) -> Object {
+    fn reserve_slowly(
+        &self,
+        plain: &'static Descriptor,
+        len: usize,
+        size: usize,
+        site: Site,
+    ) -> Object {
         self.poll();
-        // A rewind or a histogram may have left the limit short of a chunk that has room.
+        // A rewind, a sample or a histogram may have left the limit short of a chunk that has room.
         let within_budget = self.cursor.counted() + Bytes::of(size) <= self.stop.get();
-        let simple = align <= WORD && within_budget && !self.settings.stress;
-        let bumped = simple.then(|| self.cursor.advance_past_limit(size));
-        let object = match bumped.flatten() {
-            Some(start) => {
-                self.set_limit();
-                // SAFETY: the cursor has room only while it is attached to a chunk.
-                unsafe { Object::at(start) }
+        let simple = plain.align <= WORD && within_budget && !self.settings.stress;
+        let bumped = simple.then(|| self.cursor.advance_past_limit(size)).flatten();
+        // SAFETY: either way the object is new, and in a chunk of this processor's heap.
+        unsafe {
+            let object = match bumped {
+                Some(start) => Object::at(start),
+                None => self.place(plain.placement(size), site),
+            };
+            object
+                .begin(self.attribute(object, plain, size, site), plain.has_length.then_some(len));
+            self.set_limit();
+            if self.settings.size_histogram {
+                self.journal.record_size(Bytes::of(size));
             }
-            None => self.place(Placement { size, offset, align }, site),
-        };
-        if self.settings.size_histogram {
-            self.journal.record_size(Bytes::of(size));
+            if bumped.is_none() && self.sampling.is_on() {
+                object.set_unfinished(true);
+                self.watch_growth();
+                object.set_unfinished(false);
+            }
+            object
         }
-        object
     }
 
+    #[inline(never)]
     fn place(&self, placement: Placement, site: Site) -> Object {
         let Placement { size, .. } = placement;
         let large = size + placement.gap(0) > self.settings.chunk_size / 2;
@@ -203,7 +214,7 @@ impl Processor {
     #[cold]
     pub fn check_room(&self, bytes: usize, site: Site) {
         // The ledger learns the table's present size.
-        self.with_heap(|_| ());
+        self.settle();
         let check = || self.pool.borrow().store().check_limit(bytes, false);
         let fits = check().or_else(|_| {
             self.pool.borrow_mut().flush();
@@ -229,6 +240,7 @@ impl Processor {
             _ => Refusal::System,
         };
         let (used, scope) = (self.pool.borrow().used(), heap.innermost().site);
+        self.watch_refusal(heap);
         heap.visibility.alarm.raise(AllocError { cause, requested, used, site, scope })
     }
 }

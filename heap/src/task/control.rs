@@ -68,7 +68,7 @@ impl Task<'_> {
                 panic::catch_unwind(AssertUnwindSafe(|| body(task))),
                 budget.id(),
             )?;
-            processor.with_heap(|_| ());
+            processor.settle();
             match budget.spent() {
                 used if used <= limit => Ok(kept),
                 used => Err(AllocError {

@@ -150,11 +150,11 @@ impl Task<'_> {
         child.frame.sibling.set(Some(NonNull::from(&branch).cast()));
         processor.innermost.set(&child.frame);
         if processor.signal.at_fork() {
-            processor.share();
+            processor.answer();
         }
 
         let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
-            Ok(a) if child.frame.is_latent() => {
+            Ok(a) if child.frame.is_plain() => {
                 child.frame.end_latent(&a);
                 a
             }
@@ -191,10 +191,11 @@ impl<'h> Task<'h> {
     ) -> thread::Result<B> {
         let processor = self.frame.processor();
         let theirs = AbortOnPanic::during(|| {
-            while let Some(found) = processor.worker.next_until(&done, || processor.tidy()) {
+            let next = || processor.worker.next_until(&done, || processor.tidy());
+            while let Some(found) = processor.stand_aside(next) {
                 processor.execute(found);
             }
-            done.wait()
+            processor.observatory.shelf.take(done.wait())
         });
         self.reopen();
         processor.with_heap(|heap| heap.absorb(processor, theirs));

@@ -8,6 +8,7 @@ use std::ptr;
 use super::scope::{Outcome, Traced};
 use super::{Frame, Site, Task};
 use crate::processor::Processor;
+use crate::safepoint::Roots;
 use crate::types::relabel;
 use crate::{At, Kept, Kind, Trace};
 
@@ -102,7 +103,7 @@ impl Task<'_> {
         let task = Task::new(processor, ptr::null(), site);
         processor.innermost.set(&task.frame);
         if processor.peek_heap().levels.is_empty() {
-            processor.with_heap(|_| ());
+            processor.settle();
         } else {
             task.frame.take_mark();
         }
@@ -114,12 +115,28 @@ impl Task<'_> {
 }
 
 impl Frame {
+    /// # Safety
+    /// As for `Processor::end_step`. A watched loop must have no roots.
+    unsafe fn end_step_slowly(&self, roots: Roots<'_>) {
+        self.check_innermost();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !(self.is_watched() && self.end_watched(None, false)) {
+                self.processor().end_step(roots);
+            }
+        }
+    }
+
     /// `seen` is the processor's event count when this loop last looked at its heap.
     #[inline]
     pub(super) fn end_step<S: Outcome>(&self, mut state: S, seen: &mut u64) -> S {
         let processor = self.processor();
-        if self.is_latent() {
+        if self.is_plain() {
             self.end_latent(&state);
+        } else if self.is_watched() {
+            if !state.has_pointers() {
+                state = self.end_written_step(state);
+            }
         } else if processor.events.get() != *seen {
             state = self.end_written_step(state);
             *seen = processor.events.get();
@@ -130,9 +147,8 @@ impl Frame {
 
     #[cold]
     fn end_written_step<S: Outcome>(&self, mut state: S) -> S {
-        self.check_innermost();
         // SAFETY: the step's borrow has ended, so the state is all that can point into the range.
-        state.as_roots(|roots| unsafe { self.processor().end_step(roots) });
+        unsafe { self.end_step_slowly(state.as_roots()) };
         state
     }
 }

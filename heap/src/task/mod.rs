@@ -4,6 +4,7 @@ mod alloc;
 mod control;
 mod fork;
 mod iterate;
+mod observed;
 mod parallel;
 mod scope;
 mod sharing;
@@ -14,7 +15,7 @@ use std::marker::PhantomData;
 use std::panic::{Location, RefUnwindSafe};
 use std::ptr::{self, NonNull};
 
-pub(crate) use scope::Untraced;
+pub(crate) use scope::{Outcome, Untraced};
 pub(crate) use sharing::{Job, Sibling};
 
 use crate::processor::Processor;
@@ -24,12 +25,16 @@ use crate::{At, Kept, Trace};
 /// Where in the program's source a scope was opened or an object allocated.
 pub(crate) type Site = &'static Location<'static>;
 
+/// A bit that no address has.
+const WATCHED: usize = 1 << 63;
+
 /// One open scope, on the stack of the thread that runs it.
 pub(crate) struct Frame {
     processor: NonNull<Processor>,
     /// Null for the outermost scope of a heap.
     pub parent: *const Frame,
-    /// The frontier when the scope began, or zero once the heap has a level for it.
+    /// The frontier when the scope began, or zero once the heap has a level for it. `WATCHED` is
+    /// added while the profiler has to see the scope end.
     mark: Cell<usize>,
     /// The second branch, if this scope is the first branch of a fork.
     pub sibling: Cell<Option<NonNull<fork::BranchHeader>>>,
@@ -48,14 +53,29 @@ impl Frame {
         self.mark.get() != 0
     }
 
-    /// The mark of a latent scope, and zero for any other.
+    /// Whether it is latent and not watched, and so can end on the fast path.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.mark.get().cast_signed() > 0
+    }
+
+    #[inline]
+    pub fn is_watched(&self) -> bool {
+        self.mark.get() & WATCHED != 0
+    }
+
+    pub fn watch(&self) {
+        self.mark.set(self.mark.get() | WATCHED);
+    }
+
+    /// The mark of a plain scope. It is above all addresses for a watched one, and else zero.
     #[inline]
     pub fn mark(&self) -> usize {
         self.mark.get()
     }
 
     pub fn take_mark(&self) -> usize {
-        self.mark.replace(0)
+        self.mark.replace(0) & !WATCHED
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use super::scope::{Outcome, Traced, Untraced};
 use super::{Site, Task};
 use crate::object::{Items, Shape};
 use crate::types::relabel;
-use crate::{Kept, Kind, Relocator, Slice, Trace};
+use crate::{Kept, Kind, Relocator, Slice, Trace, Visitor};
 
 /// A range is cut into at least this many runs, if it has as many indices.
 const RUNS: usize = 1024;
@@ -73,6 +73,12 @@ unsafe impl<T: Trace> Outcome for Filled<T> {
         let items = unsafe { NonNull::slice_from_raw_parts(self.0, self.1).as_mut() };
         relocator.count_work(size_of_val(items));
         items.iter_mut().for_each(|item| item.relocate(relocator));
+    }
+
+    fn visit(&self, visitor: &mut Visitor<'_>) {
+        // SAFETY: as above.
+        let items = unsafe { NonNull::slice_from_raw_parts(self.0, self.1).as_ref() };
+        items.iter().for_each(|item| item.visit(visitor));
     }
 }
 
@@ -159,7 +165,7 @@ impl Task<'_> {
                 Filled(item, 1)
             };
             self.fold(0..len, write, |_, left, right| Filled(left.0, left.1 + right.1));
-            object.label::<Items<K::At<'h>>>(len);
+            object.set_unfinished(false);
             Slice::new(object)
         }
     }

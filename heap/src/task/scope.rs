@@ -4,25 +4,31 @@ use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::{ptr, thread};
 
+use tallyheap_accounting::Bytes;
 use tallyheap_sched::policy::Safepoint;
 
-use super::{Frame, Sibling, Site, Task};
+use super::{Frame, Sibling, Site, Task, WATCHED};
+use crate::heap::Mark;
 use crate::processor::Processor;
 use crate::safepoint::Roots;
-use crate::{AbortOnPanic, Kept, Kind, Relocator, Trace};
+use crate::{AbortOnPanic, Kept, Kind, Relocator, Trace, Visitor};
 
 /// What a scope returns, as the collector sees it.
 ///
 /// # Safety
-/// `relocate` must cover every pointer into the scope's range that the value holds, and
+/// `relocate` and `visit` must cover every pointer into the scope's range that the value holds, and
 /// `has_pointers` may be false only if there is none.
 pub(crate) unsafe trait Outcome {
     fn has_pointers(&self) -> bool;
     fn relocate(&mut self, relocator: &mut Relocator<'_>);
 
-    /// Calls `safepoint` with this value as the roots.
-    fn as_roots<R>(&mut self, safepoint: impl FnOnce(Roots<'_>) -> R) -> R {
-        safepoint(self.has_pointers().then_some(&mut |relocator| self.relocate(relocator)))
+    fn visit(&self, visitor: &mut Visitor<'_>);
+
+    fn as_roots(&mut self) -> Roots<'_>
+    where
+        Self: Sized,
+    {
+        self.has_pointers().then_some(self)
     }
 }
 
@@ -42,6 +48,10 @@ unsafe impl<T: Trace> Outcome for Traced<T> {
     fn relocate(&mut self, relocator: &mut Relocator<'_>) {
         self.0.relocate(relocator);
     }
+
+    fn visit(&self, visitor: &mut Visitor<'_>) {
+        self.0.visit(visitor);
+    }
 }
 
 // SAFETY: it is made only from what a closure returns for every lifetime of its task.
@@ -52,6 +62,8 @@ unsafe impl<T> Outcome for Untraced<T> {
     }
 
     fn relocate(&mut self, _: &mut Relocator<'_>) {}
+
+    fn visit(&self, _: &mut Visitor<'_>) {}
 }
 
 // SAFETY: the error's type cannot name the scope's lifetime, as with `Untraced`.
@@ -65,6 +77,10 @@ unsafe impl<T: Outcome, E> Outcome for Result<T, E> {
         if let Ok(value) = self {
             value.relocate(relocator);
         }
+    }
+
+    fn visit(&self, visitor: &mut Visitor<'_>) {
+        self.iter().for_each(|value| value.visit(visitor));
     }
 }
 
@@ -132,7 +148,7 @@ impl<'p> Task<'p> {
         let unwinding = EndOnUnwind(&self.frame);
         let result = body(self);
         let _ = ManuallyDrop::new(unwinding);
-        let result = if self.frame.is_latent() {
+        let result = if self.frame.is_plain() {
             self.frame.end_latent(&result);
             result
         } else {
@@ -155,7 +171,7 @@ impl<'p> Task<'p> {
 }
 
 impl Frame {
-    /// Ends a latent scope, or a step of one. Its range is the bytes from its mark to the frontier,
+    /// Ends a plain scope, or a step of one. Its range is the bytes from its mark to the frontier,
     /// which is too little to collect.
     #[inline]
     pub(super) fn end_latent(&self, result: &impl Outcome) {
@@ -164,7 +180,7 @@ impl Frame {
         }
     }
 
-    /// Ends a scope that is not latent. The result passes by value so that the fast path can keep
+    /// Ends a scope that is not plain. The result passes by value so that the fast path can keep
     /// it in registers.
     #[cold]
     pub(super) fn end_written<R: Outcome>(
@@ -172,11 +188,52 @@ impl Frame {
         mut result: R,
         safepoint: Safepoint,
     ) -> (R, Sibling) {
-        self.check_innermost();
         // SAFETY: the task's borrow has ended, so its result is all that can point into its range.
-        let sibling =
-            result.as_roots(|roots| unsafe { self.processor().end_scope(safepoint, roots) });
+        let sibling = unsafe { self.end_slowly(safepoint, result.as_roots()) };
         (result, sibling)
+    }
+
+    /// # Safety
+    /// As for `Processor::end_scope`.
+    unsafe fn end_slowly(&self, safepoint: Safepoint, roots: Roots<'_>) -> Sibling {
+        self.check_innermost();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.is_watched() && self.end_watched(roots.as_deref(), true) {
+                return Sibling::None;
+            }
+            self.processor().end_scope(safepoint, roots)
+        }
+    }
+
+    /// Ends a watched scope as a plain one would end, or with `!is_last` a step of one that keeps
+    /// nothing. Declines if a profile has to be taken first, which needs a level.
+    ///
+    /// # Safety
+    /// As for `end_slowly`.
+    pub(super) unsafe fn end_watched(&self, roots: Option<&dyn Outcome>, is_last: bool) -> bool {
+        let (processor, address) = (self.processor(), self.mark.get() & !WATCHED);
+        let size = Bytes::of(processor.cursor.frontier().addr() - address);
+        if roots.is_none() && processor.is_tip(size) {
+            return false;
+        }
+        processor.with_quiet_heap(|heap| {
+            let samples = heap.watch.notes.last().expect("a watched scope has a note").samples;
+            if roots.is_some() {
+                let mark = Mark { chunks: heap.chunks.len(), open: heap.open, address };
+                let range = (mark, samples, heap.remembered.len());
+                // SAFETY: the caller's promise.
+                unsafe { processor.probe(heap, range, roots) };
+            } else {
+                processor.forget_samples(&mut heap.watch, samples);
+                processor.cursor.rewind(address);
+            }
+            if is_last {
+                heap.watch.notes.pop();
+                self.take_mark();
+            }
+        });
+        true
     }
 
     /// Scopes end innermost first, unless a library has switched stacks in the middle of one.
@@ -190,7 +247,7 @@ impl Frame {
     /// Ends a scope whose body panicked.
     #[cold]
     pub(super) fn end_without_result(&self) -> Sibling {
-        if self.is_latent() {
+        if self.is_plain() {
             self.end_latent(&Untraced(()));
             return Sibling::None;
         }

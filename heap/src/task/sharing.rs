@@ -8,6 +8,7 @@ use tallyheap_sched::pool::{Found, Handoff};
 use super::Site;
 use super::fork::BranchHeader;
 use crate::heap::Heap;
+use crate::observe::Ticket;
 use crate::processor::Processor;
 
 /// What a scope that is the first branch of a fork knows of the second.
@@ -19,32 +20,46 @@ pub(crate) enum Sibling {
 }
 
 pub(crate) struct Shared {
-    pub(super) done: Arc<Handoff<Heap>>,
+    pub(super) done: Arc<Handoff<Ticket>>,
     /// How many pins the heap had at the fork.
     pub(super) pins: usize,
 }
 
 /// What the pool's queues hold. Whoever made a job keeps what it points to until `done`.
 pub(crate) enum Job {
-    Root { body: NonNull<dyn FnMut(&Processor) + Send>, done: Arc<Handoff<()>> },
-    Branch { header: NonNull<BranchHeader>, site: Site, heap: Box<Heap>, done: Arc<Handoff<Heap>> },
+    Root {
+        body: NonNull<dyn FnMut(&Processor) + Send>,
+        done: Arc<Handoff<()>>,
+    },
+    Branch {
+        header: NonNull<BranchHeader>,
+        site: Site,
+        heap: Box<Heap>,
+        done: Arc<Handoff<Ticket>>,
+    },
 }
 
 // SAFETY: the closures and the results behind the pointers are `Send`.
 unsafe impl Send for Job {}
 
 impl Processor {
-    /// Answers a request for work, if there is one.
+    /// Answers a request for work or for a freeze, if there is one.
     #[inline]
     pub fn poll(&self) {
         if self.signal.at_safepoint() {
-            self.share();
+            self.answer();
         }
     }
 
     #[cold]
-    pub(super) fn share(&self) {
-        self.with_heap(|heap| self.worker.share_oldest(|| self.oldest_private_branch(heap)));
+    pub(super) fn answer(&self) {
+        if self.signal.wants_stop() {
+            self.stand_aside(|| ());
+        }
+        if self.signal.wants_work() {
+            self.with_heap(|heap| self.worker.share_oldest(|| self.oldest_private_branch(heap)));
+            self.book_deque(self.worker.deque_size());
+        }
     }
 
     fn oldest_private_branch(&self, heap: &mut Heap) -> Option<Job> {
@@ -57,6 +72,7 @@ impl Processor {
                 let (site, mut theirs) =
                     (level.site, Box::new(Heap::new(heap.visibility.branch(level.start.mark()))));
                 (theirs.inherited_budget, theirs.recent) = (level.budget.clone(), heap.recent);
+                theirs.watch = self.watch_for_branch(heap, heap.shared_levels - 1, site);
                 heap.visibility.shared_forks += 1;
                 heap.publish();
                 return Some(Job::Branch { header, site, heap: theirs, done });
@@ -99,7 +115,7 @@ impl Processor {
                     unsafe { (header.as_ref().run_stolen)(header, self, site) };
                     self.with_heap(Heap::close);
                 });
-                done.finish(heap);
+                done.finish(self.observatory.shelf.put(thief, heap));
             }
         }
     }

@@ -106,7 +106,6 @@ impl Task<'_> {
         let object = self.reserve::<Single<Payload<T>>>(1);
         // SAFETY: the object is new, and `Payload` is transparent.
         unsafe {
-            object.label::<Single<Payload<T>>>(1);
             Single::<Payload<T>>::items(object).cast::<T>().write(value);
         }
         processor.with_heap(|heap| {

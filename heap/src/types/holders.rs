@@ -83,7 +83,6 @@ impl Task<'_> {
         let holder = self.reserve::<Slots<T, MANY>>(len);
         // SAFETY: the holder is new, and has `len` slots.
         unsafe {
-            holder.label::<Slots<T, MANY>>(len);
             for index in 0..if size_of::<T>() == 0 { 0 } else { len } {
                 Slots::<T, MANY>::slot(holder, index).store_private(&value);
             }

@@ -88,7 +88,7 @@ pub struct Freeze<T> {
 impl<T: Copy> Freeze<T> {
     /// Seats whose workers have not begun. Each must [`resume`](Self::resume) first.
     pub fn new<J>(pool: &Pool<J>) -> Self {
-        let seat = |signal: &Arc<_>| {
+        let seat = |signal: &Arc<CachePadded<Signal>>| {
             CachePadded::new(Seat {
                 signal: signal.clone(),
                 delayed: AtomicBool::new(false),

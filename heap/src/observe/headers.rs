@@ -1,0 +1,71 @@
+//! The descriptors that name a site or a label.
+
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+use tallyheap_profile::{Label, ScopeId};
+
+use super::Observatory;
+use crate::object::Descriptor;
+use crate::task::Site;
+
+const RECENT: usize = 128;
+
+/// What an object's header should say besides its type.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    pub plain: &'static Descriptor,
+    pub label: Option<Label>,
+    /// `None` unless the object is a sample.
+    pub place: Option<Site>,
+    pub chain: ScopeId,
+}
+
+type Key = (usize, Option<Label>, usize, ScopeId);
+
+/// One processor's cache over the runtime's descriptors. Only a miss takes a lock.
+pub(super) struct Headers {
+    recent: Box<[Option<(Key, &'static Descriptor)>; RECENT]>,
+    all: FxHashMap<Key, &'static Descriptor>,
+}
+
+impl Headers {
+    pub fn new() -> Self {
+        Self { recent: Box::new([None; RECENT]), all: FxHashMap::default() }
+    }
+
+    #[inline]
+    pub fn get(&mut self, observatory: &Observatory, wanted: Wanted) -> &'static Descriptor {
+        let plain = ptr::from_ref(wanted.plain).addr();
+        let place = wanted.place.map_or(0, |place| ptr::from_ref(place).addr());
+        let key = (plain, wanted.label, place, wanted.chain);
+        let slot = ((plain ^ place) / 8 + wanted.chain as usize) % RECENT;
+        match self.recent[slot] {
+            Some((known, descriptor)) if known == key => descriptor,
+            _ => self.look_up(observatory, wanted, key, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        observatory: &Observatory,
+        Wanted { plain, label, place, chain }: Wanted,
+        key: Key,
+        slot: usize,
+    ) -> &'static Descriptor {
+        let descriptor = *self.all.entry(key).or_insert_with(|| {
+            let mut descriptor = Descriptor { label, ..*plain };
+            if let Some(place) = place {
+                let class = descriptor.class();
+                descriptor.site = observatory.profiler.sites().site(chain, place, class);
+            }
+            let stored = &observatory.descriptors[observatory.descriptors.push(descriptor)];
+            // SAFETY: the entry never moves, and lasts as long as the runtime's processors do. No
+            // header is read after they have ended.
+            unsafe { &*ptr::from_ref(stored) }
+        });
+        self.recent[slot] = Some((key, descriptor));
+        descriptor
+    }
+}

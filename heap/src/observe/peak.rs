@@ -1,0 +1,88 @@
+//! Taking a profile when one is due.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tallyheap_accounting::Bytes;
+use tallyheap_profile::{Cause, Session};
+use tallyheap_sched::pool::Patience;
+
+use super::Observatory;
+use super::walk::Classes;
+use crate::heap::Heap;
+use crate::processor::Processor;
+
+/// A program that computes for long without a safepoint is delayed once for each such spell.
+pub(super) const PATIENCE: Patience =
+    Patience { deadline: Duration::from_millis(500), twice: false };
+
+impl Observatory {
+    /// Freezes the runtime and takes a profile, unless the heap turns out not to need one.
+    pub(super) fn profile(&self, session: &Session, cause: Cause) {
+        self.view(PATIENCE, |view| {
+            let held = view.held();
+            let Some(plan) = session.plan(cause, held) else {
+                if !view.absent.is_empty() {
+                    session.postpone(self.profiler.ledger().bytes_held());
+                }
+                return;
+            };
+            let (spans, classes) = (view.spans(), &mut Classes::new(&self.profiler));
+            let census = plan.census.then(|| {
+                let survey = view.census(&spans, classes);
+                survey.finish(cause, &view.stats(), view.tables(), &view.absent)
+            });
+            let forest = plan.forest.then(|| view.retainers(&spans, classes, session.is_exact()));
+            session.submit(held, census, forest.map(|forest| forest.finish()));
+        });
+        session.flush();
+    }
+}
+
+impl Processor {
+    /// The recording, if it passes `test` and wants a profile for `cause`.
+    #[inline]
+    fn due(&self, cause: Cause, test: impl FnOnce(&Session) -> bool) -> Option<Arc<Session>> {
+        let tools = self.sampling.is_on().then(|| self.sampling.tools.borrow())?;
+        let session = tools.sampler.session().filter(|session| test(session))?;
+        session.plan(cause, self.journal.total_held()).map(|_| session.clone())
+    }
+
+    /// Takes a profile if the heap has grown enough. A task must be acting.
+    pub fn watch_growth(&self) {
+        let has_grown = |session: &Session| session.has_grown(self.journal.total_held());
+        if let Some(session) = self.due(Cause::Growth, has_grown) {
+            self.stand_aside(|| self.observatory.profile(&session, Cause::Growth));
+        }
+    }
+
+    /// Whether [`watch_tip`](Self::watch_tip) would take a profile.
+    #[inline]
+    pub fn is_tip(&self, reclaiming: Bytes) -> bool {
+        self.due(Cause::Reclaim, |session| session.is_large(reclaiming)).is_some()
+    }
+
+    /// Takes a profile if a spike is about to end. `heap` is the current one, and up to date.
+    pub fn watch_tip(&self, heap: &mut Heap, reclaiming: Bytes) {
+        if let Some(session) = self.due(Cause::Reclaim, |session| session.is_large(reclaiming)) {
+            self.profile_from(heap, &session, Cause::Reclaim);
+        }
+    }
+
+    /// The same, when an allocation has been refused.
+    pub fn watch_refusal(&self, heap: &mut Heap) {
+        if let Some(session) = self.due(Cause::Refusal, |_| true) {
+            self.profile_from(heap, &session, Cause::Refusal);
+        }
+    }
+
+    /// Stands aside from inside `with_heap`, which aborts on a panic.
+    #[cold]
+    fn profile_from(&self, heap: &mut Heap, session: &Session, cause: Cause) {
+        self.report(heap);
+        self.lend(NonNull::from(&*heap));
+        self.observatory.profile(session, cause);
+        self.come_back();
+    }
+}

@@ -1,0 +1,100 @@
+//! Finding out which samples outlive a scope that ends without a collection.
+//!
+//! A probe follows the scope's roots through its range, moves nothing, and stops once it has met
+//! every sample. Most often that is at the first object. The work is paid for from a credit that
+//! grows with the bytes allocated, and a probe that runs out leaves its samples unexamined.
+
+use tallyheap_profile::{AddressSet, Fate};
+
+use super::Lengths;
+use super::sampling::Tools;
+use crate::Visitor;
+use crate::heap::{Heap, Mark};
+use crate::object::Object;
+use crate::processor::Processor;
+use crate::task::Outcome;
+
+/// The pointers that a processor may follow before it has allocated anything.
+const FIRST_CREDIT: u64 = 4 << 20;
+/// The bytes allocated that earn one more.
+const EARNING: u64 = 1024;
+/// What each sample earns, so that the usual probe is free however many there are.
+const PER_SAMPLE: u64 = 4;
+
+#[derive(Default)]
+pub(super) struct Probe {
+    met: AddressSet,
+    /// The objects in `met`, in the order in which they are scanned.
+    queue: Vec<Object>,
+    pointers: Vec<Object>,
+    earned: u64,
+    spent: u64,
+}
+
+impl Processor {
+    /// Judges the fresh samples of the innermost range, whose scope ends and leaves its objects to
+    /// its parent. The range's remembered slots are those from `remembered` on.
+    ///
+    /// # Safety
+    /// The pointers of `roots` must be valid.
+    pub unsafe fn probe(
+        &self,
+        heap: &mut Heap,
+        (mark, from, remembered): (Mark, Lengths, usize),
+        roots: Option<&dyn Outcome>,
+    ) {
+        let samples = &heap.watch.fresh[from.fresh..];
+        if samples.is_empty() {
+            return;
+        }
+        let Tools { sampler, probe, .. } = &mut *self.sampling.tools.borrow_mut();
+        let Probe { met, queue, pointers, earned, spent } = probe;
+        *earned += PER_SAMPLE * samples.len() as u64;
+        let credit = FIRST_CREDIT + self.cursor.counted().get() / EARNING + *earned;
+
+        if let Some(roots) = roots {
+            roots.visit(&mut Visitor::new(&mut |object| pointers.push(object)));
+        }
+        let mut slots = heap.remembered.entries_from(remembered).iter();
+        let (mut scanned, mut found) = (0, 0);
+        let is_complete = loop {
+            *spent += pointers.len() as u64;
+            // A pointer from a shared slot may be stale. It is then not in this heap.
+            let is_new = |object: &Object| {
+                heap.visibility.is_after(mark, *object) && met.insert(object.address())
+            };
+            queue.extend(pointers.drain(..).filter(is_new));
+            while samples.get(found).is_some_and(|sample| met.contains(sample.object.address())) {
+                found += 1;
+            }
+            if found == samples.len() || *spent > credit {
+                break found == samples.len();
+            }
+            // SAFETY: what valid pointers reach in this heap is valid, and so is a remembered
+            // holder. Only this task could move either.
+            unsafe {
+                if let Some(object) = queue.get(scanned) {
+                    object.pointers(&self.locks, pointers);
+                    scanned += 1;
+                } else if let Some(slot) = slots.next() {
+                    *spent += 1;
+                    if !heap.visibility.is_after(mark, slot.holder) {
+                        slot.holder.pointers_of(slot.index..slot.index + 1, &self.locks, pointers);
+                    }
+                } else {
+                    break true;
+                }
+            }
+        };
+
+        let unmet = if is_complete { Fate::Garbage } else { Fate::Unexamined };
+        for mut sample in heap.watch.fresh.drain(from.fresh..) {
+            let fate = if met.contains(sample.object.address()) { Fate::Kept } else { unmet };
+            // SAFETY: a heap lists only the samples that it still has.
+            let (site, size) = unsafe { sample.describe() };
+            sampler.judge(&mut sample.stamp, site, size, fate);
+            heap.watch.judged.push(sample);
+        }
+        queue.drain(..).for_each(|object| _ = met.remove(object.address()));
+    }
+}

@@ -1,0 +1,29 @@
+//! Starting and stopping a recording.
+
+use std::path::PathBuf;
+
+use tallyheap_profile::{Cause, RecordError, Recorder, lock};
+
+use super::peak::PATIENCE;
+use super::{Observatory, blocking};
+
+impl Observatory {
+    pub fn start_recording(&self, recorder: Recorder) -> Result<PathBuf, RecordError> {
+        blocking(|| {
+            let _switching = lock(&self.switch);
+            let path = self.profiler.start(recorder)?;
+            // Each processor joins when it comes back, and one that is absent at its next safepoint.
+            drop(self.freeze.request(PATIENCE));
+            Ok(path)
+        })
+    }
+
+    pub fn stop_recording(&self) -> Result<(), RecordError> {
+        blocking(|| {
+            let _switching = lock(&self.switch);
+            let session = self.profiler.stop().ok_or(RecordError::NotRunning)?;
+            self.profile(&session, Cause::End);
+            session.finish()
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! Giving each object of a frozen runtime one retainer.
+//!
+//! The stacks cannot be read, so the roots are the objects that nothing points to: only their scopes
+//! hold them. Each claims all that it reaches and that is unclaimed, older roots first. What is left
+//! hangs on cycles, and every cycle passes through a holder.
+
+use std::ptr;
+
+use tallyheap_profile::{AddressSet, Forest, Node};
+
+use super::view::{Span, View};
+use super::walk::{BATCH, Classes};
+use crate::mutation::slot::Locks;
+use crate::object::Object;
+
+struct Claims<'a, 'c> {
+    /// The objects that the walk has met and nothing has claimed.
+    unclaimed: AddressSet,
+    forest: Forest,
+    /// Claimed objects that are yet to be counted, each with its retainer's node.
+    pending: Vec<(Object, Node)>,
+    /// Wide objects that have been scanned up to some item, each with its own node.
+    wide: Vec<(Object, Node, usize)>,
+    pointers: Vec<Object>,
+    classes: &'a mut Classes<'c>,
+    locks: &'a Locks,
+    /// Whether every object's site is known. Otherwise the nodes are types.
+    exact: bool,
+}
+
+impl View<'_> {
+    pub fn retainers(&self, spans: &[Span<'_>], classes: &mut Classes<'_>, exact: bool) -> Forest {
+        let (mut unclaimed, mut referenced) = (AddressSet::default(), AddressSet::default());
+        let mut pointers = Vec::new();
+        for run in spans.iter().flat_map(Span::runs) {
+            run.addresses().for_each(|address| _ = unclaimed.insert(address));
+            run.pointers(self.locks, &mut pointers, |targets| {
+                targets.iter().for_each(|target| _ = referenced.insert(target.address()));
+            });
+        }
+        let (forest, pending, wide) = Default::default();
+        let locks = self.locks;
+        let mut claims =
+            Claims { unclaimed, forest, pending, wide, pointers, classes, locks, exact };
+        claims.claim_all(spans, Some(&mut referenced), false);
+        claims.claim_all(spans, None, true);
+        // Only a processor that runs on can have made this necessary.
+        claims.claim_all(spans, None, false);
+        claims.forest
+    }
+}
+
+impl Claims<'_, '_> {
+    fn claim_all(
+        &mut self,
+        spans: &[Span<'_>],
+        mut except: Option<&mut AddressSet>,
+        only_holders: bool,
+    ) {
+        for span in spans {
+            let (mut rest, holder) = (span.addresses(), self.forest.holder(span.holder));
+            while let Some(address) = self.unclaimed.first(rest.clone(), except.as_deref_mut()) {
+                rest.start = address + size_of::<usize>();
+                // SAFETY: the walk has met an object at this address of the span.
+                unsafe {
+                    let root = Object::at(span.region.start().with_addr(address));
+                    if !only_holders || root.descriptor().relocate_slot.is_some() {
+                        self.unclaimed.remove(address);
+                        self.claim(root, holder);
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The walk must have met `root`.
+    unsafe fn claim(&mut self, root: Object, holder: Node) {
+        self.pending.push((root, holder));
+        loop {
+            // SAFETY: an object gets on these lists only if the walk has met it.
+            unsafe {
+                if let Some((object, parent)) = self.pending.pop() {
+                    let node = self.count(object, parent);
+                    self.scan(object, node, 0);
+                } else if let Some((object, node, from)) = self.wide.pop() {
+                    self.scan(object, node, from);
+                } else {
+                    return;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn count(&mut self, object: Object, parent: Node) -> Node {
+        // SAFETY: the object is frozen.
+        let (descriptor, size) = unsafe { (object.descriptor(), object.size()) };
+        let site = || match descriptor.site {
+            site if self.exact && site != 0 => site,
+            _ => self.classes.of(descriptor),
+        };
+        let node = self.forest.count(parent, ptr::from_ref(descriptor).addr(), site, size);
+        if descriptor.site != 0 && !self.exact {
+            self.forest.sampled(node, descriptor.site);
+        }
+        node
+    }
+
+    #[inline]
+    unsafe fn scan(&mut self, object: Object, node: Node, from: usize) {
+        // SAFETY: the object is frozen, and the items are its own.
+        unsafe {
+            let descriptor = object.descriptor();
+            if descriptor.pointers.is_none() || object.is_unfinished() {
+                return;
+            }
+            let len = object.items(descriptor).1;
+            if len > from + BATCH {
+                self.wide.push((object, node, from + BATCH));
+            }
+            object.pointers_of(from..len.min(from + BATCH), self.locks, &mut self.pointers);
+        }
+        for target in self.pointers.drain(..) {
+            if self.unclaimed.remove(target.address()) {
+                self.pending.push((target, node));
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Going through the objects of a span, and naming their classes.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+use tallyheap_profile::{Profiler, SiteId};
+
+use super::view::Span;
+use crate::mutation::slot::Locks;
+use crate::object::{Descriptor, Header, Object};
+
+/// The most objects in a run, and the most items whose pointers are read at once.
+pub(super) const BATCH: usize = 256;
+
+/// Neighbours with the same header and size. It is one object if that has a length.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub first: Object,
+    pub descriptor: &'static Descriptor,
+    pub size: usize,
+    pub count: usize,
+    frozen: PhantomData<&'a Span<'a>>,
+}
+
+impl<'a> Span<'a> {
+    #[inline]
+    pub fn runs(&self) -> impl Iterator<Item = Run<'a>> {
+        let (mut next, end) = (self.region.start(), self.region.end());
+        // SAFETY: a span is a row of objects and fillers, none of which changes its size or moves.
+        std::iter::from_fn(move || unsafe {
+            while next < end {
+                let first = Object::at(next);
+                let size = first.size();
+                next = next.add(size);
+                if let Header::Plain(descriptor) = first.header() {
+                    let (word, mut count) = (first.raw_header(), 1);
+                    // Comparing words lets the processor run ahead, as following each header would not.
+                    while !descriptor.has_length
+                        && count < BATCH
+                        && next < end
+                        && Object::at(next).raw_header() == word
+                    {
+                        (next, count) = (next.add(size), count + 1);
+                    }
+                    return Some(Run { first, descriptor, size, count, frozen: PhantomData });
+                }
+            }
+            None
+        })
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.region.start().addr()..self.region.end().addr()
+    }
+}
+
+impl Run<'_> {
+    #[inline]
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(|index| self.first.address() + index * self.size)
+    }
+
+    /// Shows the pointers of all its objects, some at a time. `buffer` is empty before and after.
+    #[inline]
+    pub fn pointers(
+        &self,
+        locks: &Locks,
+        buffer: &mut Vec<Object>,
+        mut each: impl FnMut(&[Object]),
+    ) {
+        let Some(pointers) = self.descriptor.pointers else { return };
+        // SAFETY: the objects are frozen and have this descriptor. Each is finished if the first is.
+        unsafe {
+            if self.first.is_unfinished() {
+                return;
+            }
+            let (items, len) = self.first.items(self.descriptor);
+            let (count, step) = match self.descriptor.has_length {
+                true => (len, self.descriptor.stride),
+                false => (self.count, self.size),
+            };
+            for from in (0..count).step_by(BATCH) {
+                pointers(items.add(from * step), BATCH.min(count - from), step, locks, buffer);
+                each(buffer);
+                buffer.clear();
+            }
+        }
+    }
+}
+
+/// The sites that stand for the types and labels of descriptors.
+pub(super) struct Classes<'a> {
+    profiler: &'a Profiler,
+    known: FxHashMap<*const Descriptor, SiteId>,
+}
+
+impl<'a> Classes<'a> {
+    pub fn new(profiler: &'a Profiler) -> Self {
+        Self { profiler, known: FxHashMap::default() }
+    }
+
+    pub fn of(&mut self, descriptor: &Descriptor) -> SiteId {
+        let intern = || self.profiler.sites().class(descriptor.class());
+        *self.known.entry(ptr::from_ref(descriptor)).or_insert_with(intern)
+    }
+}

@@ -1,0 +1,131 @@
+//! Summing up which sites retain which.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use tallyheap_format::{Retainer, Retainers, SampledAt, ScopeId, SiteId};
+
+/// With this many nodes, objects on a new path count under the retainer that reaches them.
+const MAX_NODES: usize = 20_000;
+/// The most sampled sites that a node lists.
+const MAX_SAMPLED: usize = 4;
+
+/// A position in a [`Forest`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node(u32);
+
+struct Entry {
+    /// `None` for a holder, which is above the roots.
+    parent: Option<Node>,
+    depth: usize,
+    retainer: Retainer,
+}
+
+/// A tree of sites below each holder. A site that comes again on a path is folded into its first
+/// place there, so a list of any length is one node.
+pub struct Forest {
+    nodes: Vec<Entry>,
+    holders: FxHashMap<ScopeId, Node>,
+    children: FxHashMap<(Node, SiteId), Node>,
+    sampled: FxHashMap<(Node, SiteId), u64>,
+    /// Some answers of `child`, by their parent and key.
+    recent: Box<[(Node, usize, Node); 256]>,
+}
+
+impl Default for Forest {
+    fn default() -> Self {
+        Self {
+            nodes: Vec::new(),
+            holders: FxHashMap::default(),
+            children: FxHashMap::default(),
+            sampled: FxHashMap::default(),
+            recent: Box::new([(Node(u32::MAX), 0, Node(0)); 256]),
+        }
+    }
+}
+
+impl Forest {
+    /// The parent of the objects that only this scope holds.
+    pub fn holder(&mut self, holder: ScopeId) -> Node {
+        let holder = if self.nodes.len() < MAX_NODES { holder } else { 0 };
+        *self.holders.entry(holder).or_insert_with(|| {
+            let retainer = Retainer { holder, ..Retainer::default() };
+            self.nodes.push(Entry { parent: None, depth: 0, retainer });
+            Node(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    /// Counts an object that was first reached from `parent`, and returns its node. `key` is an
+    /// address that determines its `site`.
+    #[inline]
+    pub fn count(
+        &mut self,
+        parent: Node,
+        key: usize,
+        site: impl FnOnce() -> SiteId,
+        size: usize,
+    ) -> Node {
+        let slot = (key / 16 + parent.0 as usize * 37) % self.recent.len();
+        let node = match self.recent[slot] {
+            (above, known, node) if (above, known) == (parent, key) => node,
+            _ => {
+                let node = self.child(parent, site());
+                self.recent[slot] = (parent, key, node);
+                node
+            }
+        };
+        let retainer = &mut self.nodes[node.0 as usize].retainer;
+        retainer.objects += 1;
+        retainer.bytes += size as u64;
+        node
+    }
+
+    /// Notes that an object of `node` is a sample of `site`.
+    pub fn sampled(&mut self, node: Node, site: SiteId) {
+        *self.sampled.entry((node, site)).or_default() += 1;
+    }
+
+    #[cold]
+    fn child(&mut self, parent: Node, site: SiteId) -> Node {
+        if let Some(&node) = self.children.get(&(parent, site)) {
+            return node;
+        }
+        let entry = |node: Node| &self.nodes[node.0 as usize];
+        let mut path = std::iter::successors(Some(parent), |&node| entry(node).parent);
+        let (depth, holder) = (entry(parent).depth + 1, entry(parent).retainer.holder);
+        let is_full = self.nodes.len() >= if depth == 1 { 8 * MAX_NODES } else { MAX_NODES };
+        let node =
+            match path.find(|&node| entry(node).depth > 0 && entry(node).retainer.site == site) {
+                Some(earlier) => earlier,
+                None if depth > 1 && (is_full || depth > Retainers::MAX_DEPTH) => parent,
+                None if is_full && site != 0 => self.child(parent, 0),
+                None => {
+                    let retainer = Retainer { holder, site, ..Retainer::default() };
+                    self.nodes.push(Entry { parent: Some(parent), depth, retainer });
+                    Node(self.nodes.len() as u32 - 1)
+                }
+            };
+        self.children.insert((parent, site), node);
+        node
+    }
+
+    /// The summary.
+    pub fn finish(mut self) -> Retainers {
+        let mut sampled: Vec<_> = self.sampled.into_iter().collect();
+        sampled.sort_by_key(|&((_, site), samples)| (Reverse(samples), site));
+        for ((node, site), samples) in sampled {
+            let list = &mut self.nodes[node.0 as usize].retainer.sampled;
+            if list.len() < MAX_SAMPLED {
+                list.push(SampledAt { site, samples });
+            }
+        }
+        let (mut nodes, mut positions) = (Vec::new(), Vec::new());
+        for Entry { parent, retainer, .. } in self.nodes {
+            positions.push(parent.map_or(0, |parent| {
+                nodes.push(Retainer { parent: positions[parent.0 as usize], ..retainer });
+                nodes.len() as u32
+            }));
+        }
+        Retainers { held: nodes.iter().map(|node| node.bytes).sum(), nodes }
+    }
+}

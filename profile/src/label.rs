@@ -1,0 +1,52 @@
+//! A program's own names for its scopes and objects.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::{fmt, hash, ptr};
+
+use crate::lock;
+
+/// A name for scopes or objects in profiles, such as that of an interpreted function or class.
+///
+/// Making one takes a lock, so make it once, when the function or class is defined. Copying and
+/// comparing are free. Each distinct name stays in memory until the process ends.
+#[derive(Clone, Copy, Eq)]
+pub struct Label(&'static String);
+
+impl Label {
+    /// The label with this name, of which the first 1024 bytes count.
+    pub fn new(name: &str) -> Self {
+        static ALL: Mutex<BTreeMap<&str, Label>> = Mutex::new(BTreeMap::new());
+        let (name, mut all) = (tallyheap_format::clip(name), lock(&ALL));
+        all.get(name).copied().unwrap_or_else(|| {
+            let label = Self(Box::leak(Box::new(name.to_owned())));
+            all.insert(label.name(), label);
+            label
+        })
+    }
+
+    /// Its name.
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+}
+
+impl PartialEq for Label {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl hash::Hash for Label {
+    #[inline]
+    fn hash<H: hash::Hasher>(&self, hasher: &mut H) {
+        ptr::hash(self.0, hasher);
+    }
+}
+
+impl fmt::Debug for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Label").field(self.0).finish()
+    }
+}

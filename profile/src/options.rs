@@ -1,0 +1,110 @@
+//! What to record, and why that can fail.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::{error, fmt, io};
+
+const INTERVALS: RangeInclusive<u64> = 64..=1 << 30;
+const FACTORS: RangeInclusive<f64> = 1.01..=100.0;
+
+/// The settings of a recording, for `Builder::record` or `Runtime::start_recording`.
+///
+/// The file is created, or replaces an old recording. Any other file is left alone. If another
+/// runtime is writing it, or one of this process has, the recording goes to `FILE.PID` instead.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Recorder {
+    pub(crate) path: PathBuf,
+    exact: bool,
+    interval: Option<u64>,
+    pub(crate) peak_factor: f64,
+}
+
+impl Recorder {
+    /// Records a sampled profile of the peak to `path`.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), exact: false, interval: None, peak_factor: 1.25 }
+    }
+
+    /// Whether every object gets a site, instead of a sample of them. The profiler then needs 16
+    /// bytes for each object.
+    pub fn exact(mut self, on: bool) -> Self {
+        self.exact = on;
+        self
+    }
+
+    /// The mean bytes between samples: 64 to 2^30, rounded down to a power of two. By default it
+    /// starts at 128, and grows with the bytes allocated up to 64 KiB.
+    pub fn sample_interval(mut self, bytes: u64) -> Self {
+        self.interval = Some(bytes);
+        self
+    }
+
+    /// The growth of the heap that brings a new profile: 1.01 to 100, by default 1.25.
+    pub fn peak_factor(mut self, factor: f64) -> Self {
+        self.peak_factor = factor;
+        self
+    }
+
+    /// Checks the ranges.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), RecordError> {
+        match self.interval {
+            Some(bytes) if !INTERVALS.contains(&bytes) => Err(RecordError::SampleInterval(bytes)),
+            _ if !FACTORS.contains(&self.peak_factor) => {
+                Err(RecordError::PeakFactor(self.peak_factor))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The logarithms of the first and the last interval. Zero samples every object.
+    pub(crate) fn scales(&self) -> (u32, u32) {
+        match self.interval {
+            _ if self.exact => (0, 0),
+            Some(bytes) => (bytes.ilog2(), bytes.ilog2()),
+            None => (7, 16),
+        }
+    }
+}
+
+/// Why a recording could not be made.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum RecordError {
+    /// This sample interval is out of range.
+    SampleInterval(u64),
+    /// This peak factor is out of range.
+    PeakFactor(f64),
+    /// The runtime is recording already.
+    Running,
+    /// It is not.
+    NotRunning,
+    /// The file could not be opened or written.
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
+}
+
+impl fmt::Display for RecordError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SampleInterval(bytes) => {
+                let (least, most) = INTERVALS.into_inner();
+                write!(f, "the sample interval must be {least} to {most} bytes, not {bytes}")
+            }
+            Self::PeakFactor(factor) => {
+                let (least, most) = FACTORS.into_inner();
+                write!(f, "the peak factor must be {least} to {most}, not {factor}")
+            }
+            Self::Running => f.write_str("the runtime is recording already"),
+            Self::NotRunning => f.write_str("the runtime is not recording"),
+            Self::File { path, cause } => write!(f, "cannot record to {path:?}: {cause}"),
+        }
+    }
+}
+
+impl error::Error for RecordError {}

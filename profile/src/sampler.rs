@@ -1,0 +1,114 @@
+//! One processor's side of a recording.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tallyheap_format::{ScopeId, SiteId};
+
+use crate::tallies::Tallies;
+use crate::{Fate, Label, Link, Profiler, Session, Stamp};
+
+/// While the interval grows, it stays below this share of the bytes allocated so far.
+const SAMPLES_PER_DOUBLING: u64 = 2048;
+
+/// Decides which objects are sampled, and counts them. It takes a lock only for a new chain.
+pub struct Sampler {
+    proc: usize,
+    active: Option<Active>,
+    chains: FxHashMap<(ScopeId, usize, Option<Label>), ScopeId>,
+    random: fastrand::Rng,
+}
+
+struct Active {
+    session: Arc<Session>,
+    tallies: Arc<Tallies>,
+    epoch: u8,
+    /// The logarithm of the interval with which the next sample point was drawn.
+    scale: u32,
+    /// The processor's count when it began to sample.
+    began_at: u64,
+    next_point: u64,
+}
+
+impl Sampler {
+    /// One that samples nothing until it is [refreshed](Self::refresh).
+    pub fn new(proc: usize) -> Self {
+        Self { proc, active: None, chains: FxHashMap::default(), random: fastrand::Rng::new() }
+    }
+
+    /// Follows a start or a stop of the recording. `counted` is the processor's bytes allocated.
+    pub fn refresh(&mut self, profiler: &Profiler, counted: u64) {
+        let session = profiler.session();
+        if session.as_ref().map(Arc::as_ptr) != self.session().map(Arc::as_ptr) {
+            self.active = session.map(|session| {
+                let (tallies, epoch) = (session.tallies[self.proc].clone(), session.epoch);
+                let mut active =
+                    Active { session, tallies, epoch, scale: 0, began_at: counted, next_point: 0 };
+                active.draw(&mut self.random, counted);
+                active
+            });
+        }
+    }
+
+    /// The recording, if there is one.
+    #[inline]
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.active.as_ref().map(|active| &active.session)
+    }
+
+    /// The object that takes the processor's count past this is a sample.
+    #[inline]
+    pub fn next_point(&self) -> u64 {
+        self.active.as_ref().map_or(u64::MAX, |active| active.next_point)
+    }
+
+    /// [`Sites::chain`](crate::Sites::chain), through a cache.
+    #[inline]
+    pub fn chain(&mut self, profiler: &Profiler, parent: ScopeId, link: Link) -> ScopeId {
+        let key = (parent, std::ptr::from_ref(link.place).addr(), link.label);
+        *self.chains.entry(key).or_insert_with(|| profiler.sites().chain(parent, link))
+    }
+
+    /// Counts a sample, which has brought the count to `counted`, and draws the next point.
+    ///
+    /// # Panics
+    /// If there is no recording.
+    #[inline]
+    pub fn born(&mut self, site: SiteId, size: usize, counted: u64) -> Stamp {
+        let active = self.active.as_mut().expect("only a recording has sample points");
+        let stamp = Stamp::new(0, active.epoch, active.scale);
+        active.tallies.born(site, size, stamp.weight(size));
+        if active.scale > 0 {
+            active.draw(&mut self.random, counted);
+        }
+        stamp
+    }
+
+    /// Notes what has been learnt about a sample.
+    #[inline]
+    pub fn judge(&mut self, stamp: &mut Stamp, site: SiteId, size: usize, fate: Fate) {
+        let before = std::mem::replace(stamp, stamp.with_fate(fate));
+        if let Some(active) = self.active.as_ref().filter(|active| active.epoch == stamp.epoch()) {
+            let (tally, bytes) = (active.tallies.of(site), stamp.weight(size).bytes);
+            for (fate, bytes) in [(before.fate(), -bytes), (fate, bytes)] {
+                match fate {
+                    Fate::Kept => tally.outlived.add(bytes),
+                    Fate::Unexamined => tally.unexamined.add(bytes),
+                    Fate::Fresh | Fate::Garbage => {}
+                }
+            }
+        }
+    }
+}
+
+impl Active {
+    fn draw(&mut self, random: &mut fastrand::Rng, counted: u64) {
+        let (first, last) = self.session.options.scales();
+        let grown = (counted - self.began_at) / SAMPLES_PER_DOUBLING;
+        self.scale = (grown | 1).ilog2().clamp(first, last);
+        if self.scale > 0 {
+            let gap = -(1.0 - random.f64()).ln() * (1u64 << self.scale) as f64;
+            self.next_point = counted + gap as u64;
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A runtime's profiler, and its recordings.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Instant, SystemTime};
+use std::{env, process};
+
+use tallyheap_accounting::{Bytes, Ledger, Usage};
+use tallyheap_format::{Cause, Counters, Profile, Retainers, Start, Totals};
+
+use crate::destination::{self, SESSION};
+use crate::peak::Peak;
+use crate::scribe::Desk;
+use crate::tallies::Tallies;
+use crate::{Plan, RecordError, Recorder, Sites, lock};
+
+/// What the recordings of one runtime share.
+pub(crate) struct Subject {
+    pub ledger: Ledger,
+    chunk_size: usize,
+    pub sites: Mutex<Sites>,
+}
+
+impl Subject {
+    /// The first frame of a file that samples nothing.
+    pub fn start(&self) -> Start {
+        let program = env::args_os().next().map(PathBuf::from).unwrap_or_default();
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Start {
+            session: *SESSION,
+            pid: process::id(),
+            program: program.file_name().unwrap_or_default().display().to_string(),
+            unix_millis: since_1970.as_millis() as u64,
+            procs: self.ledger.procs() as u32,
+            chunk_size: self.chunk_size as u64,
+            held_before: self.ledger.bytes_held().get(),
+            ..Start::default()
+        }
+    }
+
+    /// The exact counters, with no sites.
+    pub fn totals(&self) -> Totals {
+        let stats = self.ledger.stats();
+        let busy = stats.procs.iter().filter(|usage| usage.allocated > Bytes::ZERO).count();
+        Totals {
+            total: counters(&stats.total),
+            procs: stats.procs.iter().map(counters).collect(),
+            peak_precision: (busy.saturating_sub(1) * self.chunk_size) as u64,
+            ..Totals::default()
+        }
+    }
+}
+
+fn counters(usage: &Usage) -> Counters {
+    Counters {
+        allocated: usage.allocated.get(),
+        held: usage.held.get(),
+        peak_held: usage.peak_held.get(),
+        mapped: usage.mapped.get(),
+        peak_mapped: usage.peak_mapped.get(),
+        collections: usage.collections,
+        collection_nanos: usage.collection_time.as_nanos() as u64,
+        copied: usage.copied.get(),
+        steals: usage.steals,
+    }
+}
+
+/// Each runtime has one. It does nothing while there is no recording.
+pub struct Profiler {
+    pub(crate) subject: Arc<Subject>,
+    session: Mutex<Option<Arc<Session>>>,
+    epochs: AtomicU8,
+}
+
+impl Profiler {
+    /// A profiler for the runtime with these books.
+    pub fn new(ledger: Ledger, chunk_size: usize) -> Self {
+        let subject = Arc::new(Subject { ledger, chunk_size, sites: Mutex::new(Sites::new()) });
+        Self { subject, session: Mutex::default(), epochs: AtomicU8::default() }
+    }
+
+    /// The runtime's books.
+    pub fn ledger(&self) -> &Ledger {
+        &self.subject.ledger
+    }
+
+    /// Locks the tables.
+    pub fn sites(&self) -> MutexGuard<'_, Sites> {
+        lock(&self.subject.sites)
+    }
+
+    /// The recording, if there is one.
+    pub fn session(&self) -> Option<Arc<Session>> {
+        lock(&self.session).clone()
+    }
+
+    /// Opens the file and begins a recording, which each sampler joins when it is refreshed.
+    /// Returns the path of the file. Calls of this and of `stop` must not overlap.
+    ///
+    /// # Errors
+    /// If a setting is out of range, a recording is running, or the file cannot be written.
+    pub fn start(&self, options: Recorder) -> Result<PathBuf, RecordError> {
+        options.check()?;
+        if self.session().is_some() {
+            return Err(RecordError::Running);
+        }
+        let (path, file) = destination::claim(&options.path)
+            .map_err(|cause| RecordError::File { path: options.path.clone(), cause })?;
+        let start = Start {
+            sample_interval: 1 << options.scales().1,
+            peak_factor: (options.peak_factor * 1000.0).round() as u32,
+            ..self.subject.start()
+        };
+        let session = Arc::new(Session {
+            subject: self.subject.clone(),
+            began: Instant::now(),
+            allocated_before: self.ledger().bytes_allocated(),
+            epoch: self.epochs.fetch_add(1, Relaxed),
+            tallies: (0..start.procs).map(|_| Arc::new(Tallies::new())).collect(),
+            peak: Peak::new(options.peak_factor),
+            desk: Desk::new(path.clone()),
+            options,
+        });
+        Desk::open(&session, file, start)?;
+        *lock(&self.session) = Some(session);
+        Ok(path)
+    }
+
+    /// Takes the recording away from the samplers that are refreshed from now on.
+    pub fn stop(&self) -> Option<Arc<Session>> {
+        lock(&self.session).take()
+    }
+}
+
+/// One recording.
+pub struct Session {
+    pub(crate) subject: Arc<Subject>,
+    pub(crate) options: Recorder,
+    pub(crate) began: Instant,
+    allocated_before: Bytes,
+    pub(crate) epoch: u8,
+    pub(crate) tallies: Vec<Arc<Tallies>>,
+    pub(crate) peak: Peak,
+    pub(crate) desk: Desk,
+}
+
+impl Session {
+    /// Whether every object is sampled.
+    pub fn is_exact(&self) -> bool {
+        self.options.scales().1 == 0
+    }
+
+    /// Whether a heap of this size has passed the last profile by the factor.
+    #[inline]
+    pub fn has_grown(&self, held: Bytes) -> bool {
+        self.peak.has_grown(held.get())
+    }
+
+    /// Whether reclaiming this much could end a spike.
+    #[inline]
+    pub fn is_large(&self, reclaiming: Bytes) -> bool {
+        self.peak.is_large(reclaiming.get())
+    }
+
+    /// What a profile of a heap of this size should do, if one is due.
+    pub fn plan(&self, cause: Cause, held: Bytes) -> Option<Plan> {
+        let allocated = || (self.subject.ledger.bytes_allocated() - self.allocated_before).get();
+        self.peak.plan(cause, held.get(), allocated)
+    }
+
+    /// Replaces the last profile's census, its retainers, or both. Call it during the freeze.
+    pub fn submit(&self, held: Bytes, census: Option<Profile>, forest: Option<Retainers>) {
+        self.peak.done(Plan { census: census.is_some(), forest: forest.is_some() }, held.get());
+        self.desk.revise(|profile| {
+            let retainers = forest.unwrap_or_else(|| std::mem::take(&mut profile.retainers));
+            if let Some(census) = census {
+                *profile = Profile { micros: self.micros(), ..census };
+            }
+            profile.retainers = retainers;
+        });
+    }
+
+    /// Notes that a heap of this size could not be profiled, because a processor was absent.
+    pub fn postpone(&self, held: Bytes) {
+        self.peak.postpone(held.get());
+    }
+
+    /// Waits until the last profile is in the file, unless the file is stalling.
+    pub fn flush(&self) {
+        self.desk.flush();
+    }
+
+    /// Writes the last frames, and closes the file.
+    ///
+    /// # Errors
+    /// If any write to it has failed.
+    pub fn finish(&self) -> Result<(), RecordError> {
+        self.desk.close()
+    }
+
+    pub(crate) fn micros(&self) -> u64 {
+        self.began.elapsed().as_micros() as u64
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let (sites, sizes) = Tallies::merge(&self.tallies);
+        Totals { micros: self.micros(), sites, sizes, ..self.subject.totals() }
+    }
+}

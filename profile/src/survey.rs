@@ -1,0 +1,130 @@
+//! Adding up a frozen heap by type and by site.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use tallyheap_accounting::{Bytes, Stats};
+use tallyheap_format::{
+    Absent, Cause, MAX_ENTRIES, Overhead, Profile, ScopeId, SiteId, SiteShare, SizeClass, TypeShare,
+};
+
+use crate::{Fate, Stamp};
+
+/// The most rows of one kind. With more, a profile might not fit in a frame.
+const MAX_ROWS: usize = MAX_ENTRIES / 2;
+
+/// The parts of the runtime's metadata that the frozen heaps account for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tables {
+    /// The slots that point into younger ranges.
+    pub remembered: usize,
+    /// The objects of parallel tasks that have been read.
+    pub pins: usize,
+    /// The chunks, open scopes and destructors.
+    pub lists: usize,
+    /// The branches that can be stolen.
+    pub deques: usize,
+}
+
+#[derive(Default)]
+struct Estimate {
+    samples: u64,
+    objects: f64,
+    /// By [`Fate`].
+    bytes: [f64; 4],
+}
+
+/// A profile in the making.
+#[derive(Default)]
+pub struct Survey {
+    types: FxHashMap<(ScopeId, SiteId), (u64, u64)>,
+    sites: FxHashMap<(ScopeId, SiteId), Estimate>,
+    sizes: Vec<SizeClass>,
+}
+
+impl Survey {
+    /// Counts objects of one class, whose sizes all have the logarithm `bits`.
+    pub fn count(&mut self, holder: ScopeId, class: SiteId, sizes: (u32, u64, u64)) {
+        let (bits, objects, bytes) = sizes;
+        let holder = if self.types.len() < MAX_ROWS / 2 { holder } else { 0 };
+        let row = self.types.entry((holder, class)).or_default();
+        *row = (row.0 + objects, row.1 + bytes);
+        let missing = self.sizes.len() as u32..=bits;
+        self.sizes.extend(missing.map(|bits| SizeClass { bits, objects: 0, bytes: 0 }));
+        self.sizes[bits as usize].objects += objects;
+        self.sizes[bits as usize].bytes += bytes;
+    }
+
+    /// Counts a sample.
+    #[inline]
+    pub fn sample(&mut self, holder: ScopeId, site: SiteId, size: usize, stamp: Stamp) {
+        let (row, weight) = (self.sites.entry((holder, site)).or_default(), stamp.weight(size));
+        row.samples += 1;
+        row.objects += weight.objects;
+        row.bytes[stamp.fate() as usize] += weight.bytes;
+    }
+
+    /// The profile, without retainers. `absent` lists the processors that were not counted.
+    pub fn finish(self, cause: Cause, stats: &Stats, tables: Tables, absent: &[usize]) -> Profile {
+        let types = self.types.into_iter();
+        let mut types: Vec<_> = types
+            .map(|((holder, site), (objects, bytes))| TypeShare { holder, site, objects, bytes })
+            .collect();
+        types.sort_by_key(|share| (Reverse(share.bytes), share.holder, share.site));
+        let sites = self.sites.into_iter().map(|((holder, site), row)| {
+            let part = row.bytes.map(|bytes| bytes.round() as u64);
+            SiteShare {
+                holder,
+                site,
+                samples: row.samples,
+                objects: row.objects.round() as u64,
+                bytes: part.iter().sum(),
+                kept: part[Fate::Kept as usize],
+                garbage: part[Fate::Garbage as usize],
+                unexamined: part[Fate::Unexamined as usize],
+            }
+        });
+        let mut sites: Vec<_> = sites.collect();
+        sites.sort_by_key(|share| (Reverse(share.bytes), share.holder, share.site));
+        sites.truncate(MAX_ROWS);
+
+        let held = types.iter().map(|share| share.bytes).sum();
+        let (absent, overheads) = (left_out(stats, absent), overheads(stats, tables));
+        let rest = absent.iter().map(|proc| proc.bytes).chain(overheads.iter().map(|o| o.bytes));
+        Profile {
+            cause,
+            held,
+            mapped: held + rest.sum::<u64>(),
+            overheads,
+            absent,
+            outside: stats.outside.get(),
+            procs: stats.procs.iter().map(|usage| usage.held.get()).collect(),
+            types,
+            sites,
+            sizes: self.sizes.into_iter().filter(|class| class.objects > 0).collect(),
+            ..Profile::default()
+        }
+    }
+}
+
+pub(crate) fn left_out(stats: &Stats, absent: &[usize]) -> Vec<Absent> {
+    let one = |&proc: &usize| Absent { proc: proc as u32, bytes: stats.procs[proc].held.get() };
+    absent.iter().map(one).collect()
+}
+
+fn overheads(stats: &Stats, tables: Tables) -> Vec<Overhead> {
+    let Tables { remembered, pins, lists, deques } = tables;
+    let listed = Bytes::of(remembered + pins + lists + deques);
+    let parts = [
+        ("open space", stats.open),
+        ("waste", stats.waste),
+        ("stranded", stats.stranded),
+        ("remembered sets", Bytes::of(remembered)),
+        ("pin tables", Bytes::of(pins)),
+        ("chunk and scope lists", Bytes::of(lists)),
+        ("deques", Bytes::of(deques)),
+        ("chunk tags", stats.metadata - listed.min(stats.metadata)),
+        ("pools", stats.pooled),
+    ];
+    parts.map(|(name, bytes)| Overhead { name: name.to_owned(), bytes: bytes.get() }).into()
+}
