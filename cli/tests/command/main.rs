@@ -3,6 +3,7 @@
 
 mod outputs;
 mod reading;
+mod real;
 mod record;
 mod signals;
 mod support;
