@@ -1,4 +1,15 @@
 //! Reads tallyheap's recordings, and explains them.
+//!
+//! ```no_run
+//! use std::fs::{self, File};
+//! use tallyheap_analysis::{Comparison, Recording, Report};
+//!
+//! let before = Report::new(&Recording::read(File::open("before.tally")?)?);
+//! let after = Report::new(&Recording::read(File::open("after.tally")?)?);
+//! print!("{after}");
+//! fs::write("changes.html", Comparison::new(&after, &before).to_html())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod arithmetic;

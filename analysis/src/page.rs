@@ -3,7 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
-const STYLE: &str = concat!(include_str!("../page/base.css"), include_str!("../page/report.css"));
+const STYLE: &str = concat!(
+    include_str!("../page/base.css"),
+    include_str!("../page/table.css"),
+    include_str!("../page/report.css")
+);
 
 /// Each module comes after those that it imports.
 const MODULES: [&str; 9] = [

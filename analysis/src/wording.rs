@@ -12,6 +12,7 @@ use crate::arithmetic::ratio;
 pub(crate) const WIDTH: usize = 100;
 /// The most columns of a name in a sentence.
 pub(crate) const NAME: usize = 60;
+const NO_BREAK: &str = "\u{a0}";
 
 pub(crate) fn size(bytes: u64) -> String {
     format!("{:#}", Bytes::new(bytes))
@@ -89,7 +90,9 @@ pub(crate) fn tail(text: &str, width: usize) -> String {
     if display_width(text) <= width {
         return text.into();
     }
-    fitting(text.chars().rev(), width).into_iter().rev().collect()
+    let end: String = fitting(text.chars().rev(), width).into_iter().rev().collect();
+    // Half the name of a directory says nothing.
+    end.split_once('/').map_or_else(|| end.clone(), |(_, rest)| format!("…/{rest}"))
 }
 
 /// A name and a place in `width` columns. Either may use the room that the other leaves.
@@ -100,15 +103,17 @@ pub(crate) fn name_and_place(name: &str, place: &str, width: usize) -> String {
     format!("{name}  {place}").trim_end().into()
 }
 
+/// `text` with spaces at which a [`paragraph`] does not break.
+pub(crate) fn unbroken(text: &str) -> String {
+    text.replace(' ', NO_BREAK)
+}
+
 /// Writes `text` in lines that fit the screen, the first of them after `title`.
 pub(crate) fn paragraph(f: &mut fmt::Formatter<'_>, title: &str, text: &str) -> fmt::Result {
     let indent = " ".repeat(title.len());
     let options = Options::new(WIDTH).word_splitter(WordSplitter::NoHyphenation);
-    writeln!(
-        f,
-        "{}",
-        textwrap::fill(text, options.initial_indent(title).subsequent_indent(&indent))
-    )
+    let lines = textwrap::fill(text, options.initial_indent(title).subsequent_indent(&indent));
+    writeln!(f, "{}", lines.replace(NO_BREAK, " "))
 }
 
 #[cfg(test)]
@@ -136,9 +141,6 @@ mod tests {
 
     #[test]
     fn a_place_keeps_its_line_and_wide_letters_count_twice() {
-        assert_eq!(
-            name_and_place("型型型型型型", "src/deep/tree.rs:12", 22),
-            "型型型型…  …tree.rs:12"
-        );
+        assert_eq!(name_and_place("型型型型型型", "src/deep/t.rs:12", 22), "型型型型…  …/t.rs:12");
     }
 }

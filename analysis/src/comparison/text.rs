@@ -9,7 +9,7 @@ use crate::wording::{WIDTH, amount, head, paragraph, share, size};
 const SITES: usize = 12;
 const TYPES: usize = 8;
 /// The columns of the three figures that each row begins with, and the gap after them.
-const LEAD: usize = 38;
+const LEAD: usize = 39;
 
 pub(super) fn answer(changes: &Changes, exact: bool) -> String {
     let peak = changes.peak_held_bytes;
@@ -37,22 +37,21 @@ pub(super) fn answer(changes: &Changes, exact: bool) -> String {
 }
 
 fn difference(change: Change, exact: bool) -> String {
+    let sign = if change.after > change.before { '+' } else { '-' };
     match change.size() {
         0 => "0 B".into(),
-        by => {
-            format!("{}{}", if change.after > change.before { '+' } else { '-' }, amount(by, exact))
-        }
+        by => format!("{}{sign}{}", if exact { "" } else { "~ " }, size(by)),
     }
 }
 
 fn titles(f: &mut Formatter<'_>, rest: &str) -> Result {
-    writeln!(f, "\n{:>12} {:>11} {:>11}  {rest}", "change", "baseline", "now")
+    writeln!(f, "\n{:>13} {:>11} {:>11}  {rest}", "change", "baseline", "now")
 }
 
 /// `exact` says whether the figure before is, and whether the one after is.
 fn row(f: &mut Formatter<'_>, change: Change, exact: [bool; 2], rest: &str) -> Result {
     let (before, after) = (amount(change.before, exact[0]), amount(change.after, exact[1]));
-    writeln!(f, "{:>12} {before:>11} {after:>11}  {rest}", difference(change, exact == [true; 2]))
+    writeln!(f, "{:>13} {before:>11} {after:>11}  {rest}", difference(change, exact == [true; 2]))
 }
 
 fn remainder(f: &mut Formatter<'_>, count: usize) -> Result {

@@ -8,8 +8,8 @@ use crate::wording::{NAME, amount, head, share, size, tail};
 
 /// Why the heap was as large as it was.
 pub(super) fn answer(summary: &Summary) -> String {
-    let bound = if summary.complete { "" } else { "at least " };
-    let peak = format!("The heap peaked at {bound}{}", size(summary.peak_held_bytes));
+    let bound = if summary.complete { "" } else { " or more" };
+    let peak = format!("The heap peaked at {}{bound}", size(summary.peak_held_bytes));
     let Some(site) = summary.sites.first().filter(|site| site.bytes_at_peak > 0) else {
         return match (summary.peak_held_bytes, summary.complete) {
             (0, true) => "The heap never held an object.".into(),

@@ -37,12 +37,14 @@ fn merge(
     let unknown = bytes_at_peak.saturating_sub(sum(known));
     let shares = group.iter().flat_map(|site| site.holders.iter().map(|(&id, &bytes)| (id, bytes)));
     let columns = group.iter().map(|figures| namer.names.site(figures.site).place.column);
+    let objects_at_peak = total(|site| site.objects_at_peak);
+    let interval = recording.start().sample_interval;
     Site {
         origin,
         column: columns.min().unwrap_or(0),
         bytes_at_peak,
-        error_bytes: error(bytes_at_peak, samples_at_peak, recording.start().sample_interval),
-        objects_at_peak: total(|site| site.objects_at_peak),
+        error_bytes: error(bytes_at_peak, objects_at_peak, samples_at_peak, interval),
+        objects_at_peak,
         samples_at_peak,
         bytes_allocated: total(|site| site.bytes_allocated),
         objects_allocated: total(|site| site.objects_allocated),
@@ -55,10 +57,11 @@ fn merge(
 }
 
 /// Two standard deviations of an estimate of `bytes`, at most. Fitting it to its type only helps.
-fn error(bytes: u64, samples: u64, interval: u64) -> u64 {
+fn error(bytes: u64, objects: u64, samples: u64, interval: u64) -> u64 {
     match (interval, samples) {
         (1, _) => 0,
         (_, 0) => bytes,
+        _ if samples == objects => 0,
         _ => {
             // An object larger than the interval is nearly sure to be sampled, so it adds little.
             let per_sample = (bytes / samples).min(interval);

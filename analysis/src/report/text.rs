@@ -2,10 +2,12 @@
 
 use std::fmt::{Formatter, Result};
 
+use textwrap::core::display_width;
+
 use super::model::{Moment, Summary};
 use super::retainers::heaviest;
 use crate::arithmetic::sum;
-use crate::wording::{WIDTH, amount, head, name_and_place, paragraph, percent, share, size, tail};
+use crate::wording::{WIDTH, amount, head, paragraph, percent, share, size, tail, unbroken};
 
 const SITES: usize = 6;
 const TYPES: usize = 4;
@@ -124,14 +126,11 @@ fn holders(f: &mut Formatter<'_>, summary: &Summary) -> Result {
     row(f, "at peak", "share", "open scope that holds it")?;
     for holder in summary.holders.iter().take(HOLDERS) {
         let scope = &summary.scopes[holder.scope];
-        let name = match scope.parent.filter(|&parent| parent != 0) {
-            Some(parent) => name_and_place(
-                &scope.name,
-                &format!("in {}", summary.scopes[parent].name),
-                WIDTH - LEAD,
-            ),
-            None => tail(&scope.name, WIDTH - LEAD),
-        };
+        let around = scope.parent.filter(|&parent| parent != 0);
+        let name = around
+            .map(|parent| format!("{}  in {}", scope.name, summary.scopes[parent].name))
+            .filter(|both| display_width(both) <= WIDTH - LEAD)
+            .unwrap_or_else(|| tail(&scope.name, WIDTH - LEAD));
         row(
             f,
             &size(holder.bytes_at_peak),
@@ -148,6 +147,9 @@ fn retainers(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Resu
     }
     let whole = profile.retainers_bytes;
     let mut title = "retainer, and what it reaches".to_owned();
+    if summary.retainers.iter().any(|node| node.place_inferred) {
+        title += "; likely places";
+    }
     if whole != profile.held_bytes {
         title += &format!(" (in an earlier heap of {})", size(whole));
     }
@@ -171,7 +173,7 @@ fn memory(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Result 
     let mut text = size(profile.mapped_bytes);
     for (position, term) in terms.iter().enumerate() {
         text += if position == 0 { " = " } else { " + " };
-        text += term;
+        text += &unbroken(term);
     }
     writeln!(f)?;
     paragraph(f, "Mapped  ", &text)?;

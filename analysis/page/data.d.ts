@@ -1,0 +1,103 @@
+// The parts of a report's JSON that the page reads. `docs/report-json.md` defines them.
+
+interface Origin {
+  file: string;
+  type: string;
+  name: string;
+  place: string;
+}
+
+interface Site extends Origin {
+  bytes_at_peak: number;
+  error_bytes: number;
+  objects_at_peak: number;
+  samples_at_peak: number;
+  bytes_allocated: number;
+  outlived_share: number | null;
+  states: Record<"reachable" | "garbage" | "unexamined" | "open" | "unknown", number>;
+  chains: { scope: number; bytes_at_peak: number; bytes_allocated: number }[];
+}
+
+interface Retainer extends Origin {
+  parent: number | null;
+  place_inferred: boolean;
+  holder: number;
+  objects: number;
+  bytes: number;
+  retained_bytes: number;
+}
+
+interface SizeClass {
+  min_bytes: number;
+  objects_at_peak: number;
+  bytes_at_peak: number;
+  objects_allocated: number;
+  bytes_allocated: number;
+}
+
+interface Processor {
+  absent: boolean;
+  bytes_at_peak: number;
+  bytes_allocated: number;
+  collections: number;
+  collection_nanos: number;
+  steals: number;
+}
+
+interface Moment {
+  micros: number;
+  held_bytes: number;
+  mapped_bytes: number;
+  outside_bytes: number;
+  retainers_bytes: number;
+}
+
+interface Change {
+  before: number;
+  after: number;
+}
+
+interface SiteChange extends Origin {
+  line: number;
+  baseline_line: number | null;
+  status: "new" | "gone" | "both";
+  bytes_at_peak: Change;
+  bytes_allocated: Change;
+  significant: boolean;
+}
+
+interface Changes {
+  answer: string;
+  warnings: string[];
+  exact: boolean;
+  peak_held_bytes: Change;
+  profiled_bytes: Change;
+  peak_mapped_bytes: Change;
+  bytes_allocated: Change;
+  types: { type: string; name: string; bytes_at_peak: Change }[];
+  sites: SiteChange[];
+}
+
+interface Summary {
+  answer: string;
+  warnings: string[];
+  complete: boolean;
+  exact: boolean;
+  program: string;
+  duration_micros: number;
+  bytes_allocated: number;
+  peak_held_bytes: number;
+  peak_precision_bytes: number;
+  peak_mapped_bytes: number;
+  collections: number;
+  profile: Moment | null;
+  sites: Site[];
+  types: { type: string; name: string; bytes_at_peak: number; objects_at_peak: number }[];
+  holders: { scope: number; bytes_at_peak: number }[];
+  retainers: Retainer[];
+  memory: { name: string; bytes: number }[];
+  sizes: SizeClass[];
+  processors: Processor[];
+  scopes: { parent: number | null; name: string }[];
+  baseline?: Changes;
+}

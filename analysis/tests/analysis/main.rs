@@ -1,0 +1,7 @@
+//! Reports, comparisons and exports of recordings that the tests make up.
+
+mod calibration;
+mod comparison;
+mod draft;
+mod extremes;
+mod report;
