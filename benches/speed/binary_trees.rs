@@ -37,7 +37,12 @@ fn our_trees(t: &Task, depth: u32, count: u32) -> u64 {
     a + b
 }
 
-fn ours(t: &Task) -> u64 {
+pub fn objects() -> u64 {
+    let trees = rounds().chain([(DEPTH, 1), (DEPTH + 1, 1)]);
+    trees.map(|(depth, count)| u64::from(count) * ((2 << depth) - 1)).sum()
+}
+
+pub fn ours(t: &Task) -> u64 {
     let stretch = our_trees(t, DEPTH + 1, 1);
     let long_lived = Node::build(t, DEPTH);
     stretch

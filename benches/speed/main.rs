@@ -4,6 +4,7 @@ mod allocation;
 mod binary_trees;
 mod forks;
 mod mutation;
+mod profiling;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -12,6 +13,7 @@ fn main() {
     forks::run();
     mutation::run();
     binary_trees::run();
+    profiling::run();
 }
 
 fn rayon_pool(threads: usize) -> rayon::ThreadPool {

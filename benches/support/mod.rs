@@ -52,23 +52,41 @@ pub struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    /// Alternates the two after a warm-up, checks that they agree, and prints the median ratio.
-    pub fn against(
+    /// Alternates the two after a warm-up, and checks that they agree. Returns their times.
+    fn rounds(
         &self,
         mut ours: impl FnMut() -> u64,
-        peer_name: &str,
         mut peer: impl FnMut() -> u64,
-    ) {
-        if !selected(self.name) {
-            return;
-        }
+    ) -> Vec<[f64; 2]> {
         let mut round = || {
             let ((our_answer, ours), (peer_answer, peer)) = (time(&mut ours), time(&mut peer));
             assert_eq!(our_answer, peer_answer, "{}: the contenders disagree", self.name);
             [ours, peer].map(|time| time.as_secs_f64() / self.operations as f64)
         };
         round();
-        let rounds: Vec<_> = (0..self.rounds).map(|_| round()).collect();
+        (0..self.rounds).map(|_| round()).collect()
+    }
+
+    /// Prints the median of the time that `with` takes longer than `without`.
+    pub fn more_than(&self, with: impl FnMut() -> u64, without: impl FnMut() -> u64) {
+        if selected(self.name) {
+            let more =
+                median(self.rounds(with, without).iter().map(|[with, without]| with - without));
+            println!(
+                "{:44} {:>10} more {}",
+                self.name,
+                show(more),
+                verdict(more * 1e9, self.target)
+            );
+        }
+    }
+
+    /// Prints the median ratio of the two.
+    pub fn against(&self, ours: impl FnMut() -> u64, peer_name: &str, peer: impl FnMut() -> u64) {
+        if !selected(self.name) {
+            return;
+        }
+        let rounds = self.rounds(ours, peer);
         let [ours, peer] = [0, 1].map(|side| show(median(rounds.iter().map(|round| round[side]))));
         let ratio = median(rounds.iter().map(|[ours, peer]| ours / peer));
         let verdict = verdict(ratio, self.target);

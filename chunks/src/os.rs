@@ -1,5 +1,10 @@
 //! Every call into the operating system.
 
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::ptr::{self, NonNull};
 
 /// A range of address space, readable and writable. Its pages take memory once they are touched.
@@ -79,6 +84,19 @@ unsafe fn unmap(start: NonNull<u8>, len: usize) {
 pub fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook is a safe function.
     unsafe { libc::atexit(hook) };
+}
+
+/// Opens a named pipe for writing. Returns `None`, instead of waiting, if it has no reader.
+pub fn open_pipe(path: &Path) -> io::Result<Option<File>> {
+    let file = match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+        Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(None),
+        opened => opened?,
+    };
+    // SAFETY: the descriptor is open, and this only makes its writes wait again.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(Some(file)),
+    }
 }
 
 /// Makes a write by this thread to a closed pipe, or past the limit on file sizes, fail instead of

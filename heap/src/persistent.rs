@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::{fmt, ptr, thread};
 
 use tallyheap_profile::lock;
@@ -58,7 +58,11 @@ struct Stored<K> {
 
 /// Waits for `mutex` without holding up a freeze.
 fn wait_for<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|_| blocking(|| lock(mutex)))
+    match mutex.try_lock() {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => blocking(|| lock(mutex)),
+    }
 }
 
 impl Runtime {

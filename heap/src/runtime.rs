@@ -188,7 +188,7 @@ impl Runtime {
     }
 
     /// Begins a recording, as [`Builder::record`] does, and returns the path of its file. Objects
-    /// that exist already are counted by type, and have no sites.
+    /// that exist already are counted by type, and not by site.
     ///
     /// # Errors
     /// If a setting is out of range, a recording is running, or the file cannot be written.

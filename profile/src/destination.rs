@@ -1,11 +1,12 @@
 //! Choosing a file that nobody else writes, and that holds nothing of value.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, process};
+use std::time::{Duration, Instant};
+use std::{env, process, thread};
 
 use tallyheap_format::{Error, Reader};
 
@@ -34,10 +35,11 @@ pub(crate) fn claim(wanted: &Path) -> io::Result<(PathBuf, File)> {
 
 fn try_claim(path: &Path) -> io::Result<Option<File>> {
     let kind = fs::metadata(path).map(|metadata| metadata.file_type()).ok();
-    // To hold a pipe open for reading as well would hide that its reader has gone.
     let is_file = kind.is_none_or(|kind| kind.is_file());
-    let mut file =
-        OpenOptions::new().read(is_file).write(true).create(true).truncate(false).open(path)?;
+    let mut file = match kind {
+        Some(kind) if kind.is_fifo() => open_pipe(path)?,
+        _ => File::options().read(is_file).write(true).create(true).truncate(false).open(path)?,
+    };
     if kind.is_some_and(|kind| kind.is_char_device()) {
         return Ok(Some(file));
     }
@@ -60,4 +62,16 @@ fn try_claim(path: &Path) -> io::Result<Option<File>> {
         file.rewind()?;
     }
     Ok(Some(file))
+}
+
+fn open_pipe(path: &Path) -> io::Result<File> {
+    const WAIT_FOR_READER: Duration = Duration::from_secs(2);
+    let began = Instant::now();
+    while began.elapsed() < WAIT_FOR_READER {
+        if let Some(pipe) = tallyheap_chunks::open_pipe(path)? {
+            return Ok(pipe);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    Err(io::Error::new(io::ErrorKind::BrokenPipe, "nothing is reading the pipe"))
 }

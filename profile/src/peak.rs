@@ -80,7 +80,7 @@ impl Peak {
     pub fn done(&self, plan: Plan, held: u64) {
         if plan.census {
             self.counted.store(held, Relaxed);
-            self.postpone(held);
+            self.next_growth.fetch_max(self.grown(held), Relaxed);
         }
         if plan.forest {
             self.traced.store(held, Relaxed);
@@ -88,9 +88,8 @@ impl Peak {
         }
     }
 
-    /// Makes the next profile wait for a heap that has passed `held` by the factor.
-    pub fn postpone(&self, held: u64) {
-        self.next_growth.fetch_max((held as f64 * self.factor) as u64, Relaxed);
+    pub fn grown(&self, held: u64) -> u64 {
+        (held as f64 * self.factor) as u64
     }
 
     /// Makes nothing due any more.

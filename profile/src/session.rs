@@ -14,7 +14,7 @@ use crate::destination::{self, SESSION};
 use crate::peak::Peak;
 use crate::scribe::Desk;
 use crate::tallies::Tallies;
-use crate::{Plan, RecordError, Recorder, Sites, lock};
+use crate::{Plan, RecordError, Recorder, Sites, Stamp, lock};
 
 /// What the recordings of one runtime share.
 pub(crate) struct Subject {
@@ -182,9 +182,15 @@ impl Session {
         });
     }
 
-    /// Notes that a heap of this size could not be profiled, because a processor was absent.
-    pub fn postpone(&self, held: Bytes) {
-        self.peak.postpone(held.get());
+    /// `held` times the factor.
+    pub fn grown(&self, held: Bytes) -> Bytes {
+        Bytes::new(self.peak.grown(held.get()))
+    }
+
+    /// Whether a sample is this recording's, and not an earlier one's.
+    #[inline]
+    pub fn owns(&self, stamp: Stamp) -> bool {
+        stamp.epoch() == self.epoch
     }
 
     /// Waits until the last profile is in the file, unless the file is stalling.

@@ -20,6 +20,7 @@ mod parallel_loops;
 mod persistent;
 mod policies;
 mod polling;
+mod profile;
 mod random;
 mod runs;
 mod smuggling;

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::{env, process};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tallyheap::{Runtime, object_size};
@@ -42,7 +43,14 @@ fn program() {
         _ => {}
     });
     drop(runtime);
-    if plan == "again" {
+    if plan == "late" {
+        // The reader has closed the pipe once a writer can no longer open it at once.
+        let open = || rustix::fs::open("f", OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty());
+        while open().is_ok() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+    }
+    if plan == "again" || plan == "late" {
         fill(&build(), || {});
     }
     println!("line {line} has finished");
@@ -142,6 +150,12 @@ fn a_recording_goes_through_a_fifo() {
     folder.run(&format!("{reader} tallyheap record -o f -- {PROGRAM} && wait $!")).exits(0);
     let json: Value = serde_json::from_slice(&folder.read("json")).unwrap();
     assert_eq!(json["peak_held_bytes"], bytes());
+}
+
+#[test]
+fn a_fifo_whose_reader_has_left_does_not_hang_the_next_runtime() {
+    let script = format!("mkfifo f; cat f >copy & PLAN=late tallyheap record -o f -- {PROGRAM}");
+    Folder::new().run(&script).exits(0).says("nothing is reading the pipe");
 }
 
 #[test]

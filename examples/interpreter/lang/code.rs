@@ -1,9 +1,7 @@
 //! The syntax tree. Its nodes lie in one vector, so a place in it is an index that a heap object
 //! can hold, and dropping a deep tree takes no stack.
 
-use std::sync::Arc;
-
-use tallyheap::Trace;
+use tallyheap::{Label, Trace};
 
 use super::error::Position;
 
@@ -31,7 +29,7 @@ pub struct Node {
     pub expr: Expr,
     pub at: Position,
     /// The name of the innermost named function around it.
-    pub function: Option<Arc<str>>,
+    pub function: Option<Label>,
     /// Its height, if it is shallow and has no calls or branches, and so needs no frames.
     pub direct: Option<u8>,
 }
@@ -55,7 +53,7 @@ pub enum Expr {
 pub type Arm = (Pattern, Id);
 
 pub struct Function {
-    pub name: Option<Arc<str>>,
+    pub name: Option<Label>,
     /// Whether a call binds the closure itself, before the parameter.
     pub recursive: bool,
     pub parameter: Pattern,
@@ -115,7 +113,7 @@ pub enum Binary {
 }
 
 impl Code {
-    pub fn push(&mut self, expr: Expr, at: Position, function: Option<Arc<str>>) -> Id {
+    pub fn push(&mut self, expr: Expr, at: Position, function: Option<Label>) -> Id {
         let height = |id: Id| self.nodes[id].direct;
         let below = match expr {
             Expr::Literal(_) | Expr::Builtin(_) | Expr::Variable(_) | Expr::Function(_) => Some(0),

@@ -11,7 +11,7 @@ use tallyheap::{Gc, Task, Trace};
 
 use super::code::{Arm, Expr, Id, Literal, Unary};
 use super::operators::{binary, mismatch, unary};
-use super::value::{Term, Value, cons};
+use super::value::{Class, Term, Value, cons};
 
 /// The most frames on one stack, so that endless recursion is an error before memory runs out.
 const MAX_FRAMES: usize = 1_000_000;
@@ -60,8 +60,12 @@ pub fn evaluate<'h>(t: &'h Task, term: Term<'h>, print: Print) -> io::Result<Out
         let mut machine = Machine { t, stack, print };
         for _ in 0..MOVES_PER_STEP {
             control = match (control, machine.stack) {
-                (Control::Evaluate(term), _) => machine.enter(term)?,
+                (Control::Evaluate(term), _) => {
+                    t.label_scope(term.node().function);
+                    machine.enter(term)?
+                }
                 (Control::Return(outcome), Some(frame)) => {
+                    t.label_scope(frame.term.node().function);
                     machine.stack = frame.below;
                     machine.resume(frame.term, frame.first, outcome)?
                 }
@@ -81,7 +85,7 @@ struct Machine<'h, 'a, 'p> {
 impl<'h> Machine<'h, '_, '_> {
     #[cold]
     fn error(&self, from: Term<'h>, message: &str) -> Gc<'h, Raised<'h>> {
-        self.t.alloc(Raised { value: Value::Text(self.t.alloc_str(message)), from })
+        self.t.alloc(Raised { value: Value::text(self.t, message), from })
     }
 
     fn fail(&self, from: Term<'h>, message: &str) -> Control<'h> {
@@ -100,13 +104,13 @@ impl<'h> Machine<'h, '_, '_> {
             Expr::Literal(Literal::Nil) => Value::List(None),
             Expr::Literal(Literal::Bool(value)) => Value::Bool(value),
             Expr::Literal(Literal::Int(value)) => Value::Int(value),
-            Expr::Literal(Literal::Text(ref text)) => Value::Text(t.alloc_str(text)),
+            Expr::Literal(Literal::Text(ref text)) => Value::text(t, text),
             Expr::Builtin(builtin) => Value::Builtin(builtin),
             Expr::Variable(index) => term.variable(index),
             Expr::Function(ref function) => {
                 let captures = function.captures.iter();
                 let env = captures.rfold(None, |env, &index| cons(t, term.variable(index), env));
-                Value::Closure(t.alloc(Term { env, ..term }))
+                Value::Closure(Class::Closure.make(t, || t.alloc(Term { env, ..term })))
             }
             Expr::Unary(operator, a) => {
                 self.located(term, unary(t, operator, self.direct(term.part(a))?))?
@@ -245,7 +249,10 @@ impl<'h> Machine<'h, '_, '_> {
             |t| evaluate(t, a, print).map(|outcome| t.keep(outcome)),
             |t| evaluate(t, b, print).map(|outcome| t.keep(outcome)),
         )?;
-        Ok(Control::Return(a.and_then(|a| Ok(Value::Tuple(self.t.alloc_slice([a, b?]))))))
+        Ok(Control::Return(
+            a.and_then(|a| Ok([a, b?]))
+                .map(|pair| Value::Tuple(Class::Tuple.make(self.t, || self.t.alloc_slice(pair)))),
+        ))
     }
 }
 

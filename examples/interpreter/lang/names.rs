@@ -3,12 +3,12 @@
 //! An environment is a list: the function's locals, newest first, then what it has captured. A
 //! closure captures only what it uses, so a loop that passes closures on builds no chain of them.
 
-use std::sync::Arc;
+use tallyheap::Label;
 
 /// The variables of one function, or of one item at the top level.
 #[derive(Default)]
 pub struct Scope<'s> {
-    pub function: Option<Arc<str>>,
+    pub function: Option<Label>,
     pub locals: Vec<&'s str>,
     pub captures: Vec<&'s str>,
 }

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::mem;
 
+use tallyheap::Label;
+
 use super::code::{Arm, Binary, Code, Expr, Function, Id, Item, Literal, Pattern, Unary};
 use super::error::{Error, Position};
 use super::lexer::{Token, tokens};
@@ -142,7 +144,7 @@ impl<'s> Parser<'s> {
     }
 
     fn push(&mut self, expr: Expr, at: Position) -> Id {
-        self.code.push(expr, at, self.scope.function.clone())
+        self.code.push(expr, at, self.scope.function)
     }
 
     fn push_list(&mut self, items: Vec<Id>, at: Position) -> Id {
@@ -217,7 +219,7 @@ impl<'s> Parser<'s> {
         arrow: &'static str,
     ) -> Parsed<Id> {
         let at = self.at();
-        let function = name.map(Into::into).or_else(|| self.scope.function.clone());
+        let function = name.map(Label::new).or(self.scope.function);
         let locals = name.filter(|_| recursive).into_iter().collect();
         let inner = Scope { function, locals, captures: Vec::new() };
         self.outer.push(mem::replace(&mut self.scope, inner));
@@ -229,7 +231,7 @@ impl<'s> Parser<'s> {
         let inner = mem::replace(&mut self.scope, self.outer.pop().expect("it was pushed above"));
         let captures = inner.captures.into_iter().map(|name| self.scope.index(name)).collect();
         let function =
-            Function { name: name.map(Into::into), recursive, parameter, body, captures };
+            Function { name: name.map(Label::new), recursive, parameter, body, captures };
         Ok(self.push(Expr::Function(function), at))
     }
 

@@ -67,7 +67,11 @@ fn run_item<'h>(
     let result = evaluate(t, term, &print)?.map_err(|raised| {
         let node = raised.from.node();
         let message = raised.value.display().unwrap_or_else(|too_long| too_long);
-        Error::Raised { at: node.at, function: node.function.as_deref().map(Into::into), message }
+        Error::Raised {
+            at: node.at,
+            function: node.function.map(|label| label.name().into()),
+            message,
+        }
     })?;
 
     let show = |value: Value| value.show().unwrap_or_else(|too_long| format!("<{too_long}>"));

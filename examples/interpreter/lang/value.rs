@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 use std::iter;
+use std::sync::LazyLock;
 
-use tallyheap::{Gc, Owned, Ref, Slice, Str, Task, Trace};
+use tallyheap::{Gc, Label, Owned, Ref, Slice, Str, Task, Trace};
 
 use super::code::{Code, Expr, Function, Id, Literal, Node, Pattern, Unary};
 
@@ -21,6 +22,25 @@ pub enum Value<'h> {
     Ref(Ref<'h, Value<'h>>),
     Closure(Gc<'h, Term<'h>>),
     Builtin(Unary),
+}
+
+/// What profiles call the values of the language. Environments are lists too, and have no label.
+#[derive(Clone, Copy)]
+pub enum Class {
+    Text,
+    Tuple,
+    List,
+    Ref,
+    Closure,
+}
+
+impl Class {
+    /// Labels what `allocate` makes.
+    pub fn make<R>(self, t: &Task, allocate: impl FnOnce() -> R) -> R {
+        static LABELS: LazyLock<[Label; 5]> =
+            LazyLock::new(|| ["string", "tuple", "list", "ref", "closure"].map(Label::new));
+        t.labelled(LABELS[self as usize], allocate)
+    }
 }
 
 pub type List<'h> = Option<Gc<'h, Cons<'h>>>;
@@ -65,6 +85,10 @@ impl<'h> Term<'h> {
 }
 
 impl<'h> Value<'h> {
+    pub fn text(t: &'h Task, text: &str) -> Self {
+        Self::Text(Class::Text.make(t, || t.alloc_str(text)))
+    }
+
     pub fn kind(self) -> &'static str {
         match self {
             Self::Unit => "unit",
@@ -168,8 +192,8 @@ impl<'h> Value<'h> {
                     }
                     Self::Ref(_) => text.write_str("<ref>"),
                     Self::Builtin(_) => text.write_str("<fn>"),
-                    Self::Closure(closure) => match &closure.function().name {
-                        Some(name) => write!(text, "<fn {name}>"),
+                    Self::Closure(closure) => match closure.function().name {
+                        Some(label) => write!(text, "<fn {}>", label.name()),
                         None => text.write_str("<fn>"),
                     },
                 },

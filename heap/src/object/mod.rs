@@ -194,24 +194,16 @@ impl Object {
         }
     }
 
-    /// Appends all its pointers.
-    ///
-    /// # Safety
-    /// As for `pointers_of`.
-    pub unsafe fn pointers(self, locks: &Locks, found: &mut Vec<Self>) {
-        // SAFETY: the caller's promise.
-        unsafe { self.pointers_of(0..self.items(self.descriptor()).1, locks, found) }
-    }
-
-    /// The same, unless it is a holder.
+    /// Appends all its pointers, unless it is a holder.
     ///
     /// # Safety
     /// As for `pointers_of`.
     pub unsafe fn immutable_pointers(self, locks: &Locks, found: &mut Vec<Self>) {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.descriptor().relocate_slot.is_none() {
-                self.pointers(locks, found);
+            let descriptor = self.descriptor();
+            if descriptor.relocate_slot.is_none() {
+                self.pointers_of(0..self.items(descriptor).1, locks, found);
             }
         }
     }

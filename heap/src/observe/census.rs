@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use tallyheap_profile::Survey;
+use tallyheap_profile::{Session, Survey};
 
 use super::view::{Span, View};
 use super::walk::Classes;
@@ -41,7 +41,12 @@ impl Census {
 }
 
 impl View<'_> {
-    pub fn census(&self, spans: &[Span<'_>], classes: &mut Classes<'_>) -> Survey {
+    pub fn census(
+        &self,
+        spans: &[Span<'_>],
+        classes: &mut Classes<'_>,
+        session: &Session,
+    ) -> Survey {
         let mut survey = Survey::default();
         for span in spans {
             let mut count = |census: &Census| {
@@ -54,16 +59,18 @@ impl View<'_> {
                 None => count(&Census::of(span)),
             }
         }
-        self.heaps.iter().for_each(|heap| self.count_samples(heap, &mut survey));
+        self.heaps.iter().for_each(|heap| self.count_samples(heap, session, &mut survey));
         survey
     }
 
-    fn count_samples(&self, heap: &Heap, survey: &mut Survey) {
+    fn count_samples(&self, heap: &Heap, session: &Session, survey: &mut Survey) {
         let (mut fresh, mut judged) = (&heap.watch.fresh[..], &heap.watch.judged[..]);
         for (depth, holder) in self.holders(heap).into_iter().enumerate().rev() {
             let from = heap.levels.get(depth).map(|level| level.start.samples).unwrap_or_default();
             let own = [fresh.split_off(from.fresh..), judged.split_off(from.judged..)];
-            for sample in own.into_iter().flatten().flatten() {
+            for sample in
+                own.into_iter().flatten().flatten().filter(|sample| session.owns(sample.stamp))
+            {
                 // SAFETY: a heap lists only the samples that it still has, and this one is frozen.
                 let (site, size) = unsafe { sample.describe() };
                 survey.sample(holder, site, size, sample.stamp);

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tallyheap_accounting::Bytes;
 use tallyheap_profile::{Cause, Session};
@@ -17,26 +17,32 @@ use crate::processor::Processor;
 pub(super) const PATIENCE: Patience =
     Patience { deadline: Duration::from_millis(500), twice: false };
 
+/// After a freeze that an absent processor made futile, the requester does not ask again for some
+/// time, unless the heap grows by the factor.
+#[derive(Clone, Copy)]
+pub(super) struct Rest {
+    until: Instant,
+    below: Bytes,
+}
+
 impl Observatory {
-    /// Freezes the runtime and takes a profile, unless the heap turns out not to need one.
-    pub(super) fn profile(&self, session: &Session, cause: Cause) {
-        self.view(PATIENCE, |view| {
+    /// Freezes the runtime and takes a profile, unless the heap turns out not to need one. Returns
+    /// false if that is because a processor was absent.
+    pub(super) fn profile(&self, session: &Session, cause: Cause) -> bool {
+        let is_settled = self.view(PATIENCE, |view| {
             let held = view.held();
-            let Some(plan) = session.plan(cause, held) else {
-                if !view.absent.is_empty() {
-                    session.postpone(self.profiler.ledger().bytes_held());
-                }
-                return;
-            };
+            let Some(plan) = session.plan(cause, held) else { return view.absent.is_empty() };
             let (spans, classes) = (view.spans(), &mut Classes::new(&self.profiler));
             let census = plan.census.then(|| {
-                let survey = view.census(&spans, classes);
+                let survey = view.census(&spans, classes, session);
                 survey.finish(cause, &view.stats(), view.tables(), &view.absent)
             });
             let forest = plan.forest.then(|| view.retainers(&spans, classes, session.is_exact()));
             session.submit(held, census, forest.map(|forest| forest.finish()));
+            true
         });
         session.flush();
+        is_settled
     }
 }
 
@@ -46,14 +52,28 @@ impl Processor {
     fn due(&self, cause: Cause, test: impl FnOnce(&Session) -> bool) -> Option<Arc<Session>> {
         let tools = self.sampling.is_on().then(|| self.sampling.tools.borrow())?;
         let session = tools.sampler.session().filter(|session| test(session))?;
-        session.plan(cause, self.journal.total_held()).map(|_| session.clone())
+        let held = self.journal.total_held();
+        session.plan(cause, held)?;
+        let is_resting = |rest: Rest| held < rest.below && Instant::now() < rest.until;
+        (cause == Cause::Refusal || !self.sampling.rest.get().is_some_and(is_resting))
+            .then(|| session.clone())
+    }
+
+    /// This processor must stand aside.
+    fn profile(&self, session: &Session, cause: Cause) {
+        let began = Instant::now();
+        let rest = (!self.observatory.profile(session, cause)).then(|| Rest {
+            until: Instant::now() + 20 * began.elapsed(),
+            below: session.grown(self.journal.total_held()),
+        });
+        self.sampling.rest.set(rest);
     }
 
     /// Takes a profile if the heap has grown enough. A task must be acting.
     pub fn watch_growth(&self) {
         let has_grown = |session: &Session| session.has_grown(self.journal.total_held());
         if let Some(session) = self.due(Cause::Growth, has_grown) {
-            self.stand_aside(|| self.observatory.profile(&session, Cause::Growth));
+            self.stand_aside(|| self.profile(&session, Cause::Growth));
         }
     }
 
@@ -82,7 +102,7 @@ impl Processor {
     fn profile_from(&self, heap: &mut Heap, session: &Session, cause: Cause) {
         self.report(heap);
         self.lend(NonNull::from(&*heap));
-        self.observatory.profile(session, cause);
+        self.profile(session, cause);
         self.come_back();
     }
 }

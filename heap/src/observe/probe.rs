@@ -8,6 +8,7 @@ use tallyheap_profile::{AddressSet, Fate};
 
 use super::Lengths;
 use super::sampling::Tools;
+use super::walk::BATCH;
 use crate::Visitor;
 use crate::heap::{Heap, Mark};
 use crate::object::Object;
@@ -56,7 +57,7 @@ impl Processor {
             roots.visit(&mut Visitor::new(&mut |object| pointers.push(object)));
         }
         let mut slots = heap.remembered.entries_from(remembered).iter();
-        let (mut scanned, mut found) = (0, 0);
+        let (mut scanned, mut item, mut found) = (0, 0, 0);
         let is_complete = loop {
             *spent += pointers.len() as u64;
             // A pointer from a shared slot may be stale. It is then not in this heap.
@@ -74,8 +75,11 @@ impl Processor {
             // holder. Only this task could move either.
             unsafe {
                 if let Some(object) = queue.get(scanned) {
-                    object.pointers(&self.locks, pointers);
-                    scanned += 1;
+                    let descriptor = object.descriptor();
+                    let len = descriptor.pointers.map_or(0, |_| object.items(descriptor).1);
+                    object.pointers_of(item..len.min(item + BATCH), &self.locks, pointers);
+                    (scanned, item) =
+                        if item + BATCH < len { (scanned, item + BATCH) } else { (scanned + 1, 0) };
                 } else if let Some(slot) = slots.next() {
                     *spent += 1;
                     if !heap.visibility.is_after(mark, slot.holder) {
@@ -96,5 +100,6 @@ impl Processor {
             heap.watch.judged.push(sample);
         }
         queue.drain(..).for_each(|object| _ = met.remove(object.address()));
+        [queue, pointers].into_iter().for_each(|list| list.shrink_to(16 * BATCH));
     }
 }

@@ -6,6 +6,7 @@ use tallyheap_accounting::Bytes;
 use tallyheap_profile::{Fate, Label, Sampler};
 
 use super::headers::{Headers, Wanted};
+use super::peak::Rest;
 use super::probe::Probe;
 use super::watch::Sample;
 use super::{Lengths, Watch};
@@ -24,6 +25,7 @@ pub(crate) struct Sampling {
     /// The task whose objects get a label at present.
     pub labelling: Cell<Option<(*const Frame, Label)>>,
     pub(super) tools: RefCell<Tools>,
+    pub(super) rest: Cell<Option<Rest>>,
 }
 
 pub(super) struct Tools {
@@ -36,7 +38,12 @@ impl Sampling {
     pub fn new(proc: usize) -> Self {
         let tools =
             Tools { sampler: Sampler::new(proc), headers: Headers::new(), probe: Probe::default() };
-        Self { next_point: Cell::new(NEVER), labelling: Cell::new(None), tools: tools.into() }
+        Self {
+            next_point: Cell::new(NEVER),
+            labelling: Cell::new(None),
+            tools: tools.into(),
+            rest: Cell::new(None),
+        }
     }
 
     #[inline]

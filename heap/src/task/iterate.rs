@@ -106,6 +106,7 @@ impl Task<'_> {
             processor.settle();
         } else {
             task.frame.take_mark();
+            processor.with_quiet_heap(|heap| heap.watch.notes.clear());
         }
         let result = step(&task, state);
         *state = task.frame.end_written_step(Traced(*state)).0;

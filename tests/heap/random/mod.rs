@@ -19,18 +19,39 @@ use std::cell::Cell;
 use proptest::prop_assert_eq;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+use tallyheap::Runtime;
+
+use crate::profile::{Recorded, Scratch};
 use crate::support::{assert_books, small_chunks};
+
+/// Records every fourth case, exactly and by samples in turn. The result checks the recording,
+/// given the bytes that the program should have allocated.
+fn watch(rt: &Runtime, case: u32) -> impl FnOnce(u64) {
+    let (scratch, exact) = (case.is_multiple_of(4).then(Scratch::new), case.is_multiple_of(8));
+    if let Some(scratch) = &scratch {
+        rt.start_recording(scratch.recorder(exact).peak_factor(1.01)).unwrap();
+    }
+    move |bytes| {
+        let Some(scratch) = scratch else { return };
+        rt.stop_recording().unwrap();
+        let recorded = Recorded::read(&scratch.path);
+        let by_site: u64 = recorded.totals.sites.iter().map(|site| site.bytes).sum();
+        assert!(!exact || by_site == bytes, "the sites have {by_site} of {bytes} bytes");
+    }
+}
 
 fn compare(procs: usize, stress: bool) {
     let rng_seed = RngSeed::Fixed(2 * procs as u64 + u64::from(stress));
     let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
     let enough_to_tell = config.cases >= 100;
-    let (copied, steals) = (Cell::new(0), Cell::new(0));
+    let (copied, steals, cases) = (Cell::new(0), Cell::new(0), Cell::new(0));
     let outcome = TestRunner::new(config).run(&program::programs(), |program| {
         let (expected, bytes) = model::run(&program);
         let rt = small_chunks(procs).stress(stress).build().unwrap();
+        let watched = watch(&rt, cases.replace(cases.get() + 1));
         prop_assert_eq!(interpreter::run(&rt, &program), expected);
         let stats = assert_books(&rt, bytes);
+        watched(bytes);
         prop_assert_eq!((stats.entanglements, stats.outside.get()), (0, 0));
         copied.update(|sum| sum + stats.copied.get());
         steals.update(|sum| sum + stats.steals);

@@ -46,7 +46,9 @@ impl Lane {
     /// Each fork inside `home` deals its slots out to the two branches, starting as `deal` says.
     pub fn slots(self, (home, deal): (Self, u8), len: usize) -> Vec<usize> {
         let turns = |index| usize::from(home.turns) | (index + usize::from(deal)) << home.depth;
-        (0..len).filter(|&index| turns(index) % (1 << self.depth) == self.turns.into()).collect()
+        (0..len)
+            .filter(|&index| turns(index) % (1 << self.depth) == usize::from(self.turns))
+            .collect()
     }
 }
 

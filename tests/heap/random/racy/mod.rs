@@ -40,8 +40,10 @@ fn race(procs: usize, stress: bool) {
     for case in 0..cases {
         let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
         let rt = small_chunks(procs).stress(stress).build().unwrap();
+        let watched = super::watch(&rt, case);
         let (stats, log) = panic::catch_unwind(AssertUnwindSafe(|| play(&rt, seed)))
             .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
+        watched(log.bytes);
         entanglements += stats.entanglements;
         pinned += stats.peak_unmovable.get();
         stolen_depth = log.stolen_depth.max(stolen_depth);

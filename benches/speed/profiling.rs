@@ -1,0 +1,50 @@
+//! What recording costs: each line compares a program with itself.
+
+use std::hint::black_box;
+
+use tallyheap::{Gc, Recorder, Runtime, Task, Trace};
+
+use crate::binary_trees;
+use crate::support::{Bench, runtime};
+
+#[derive(Trace)]
+struct Link<'h>(u64, Option<Gc<'h, Link<'h>>>);
+
+/// Ten million objects that all stay alive, in one scope, so that nothing is ever collected.
+fn grow(t: &Task) -> u64 {
+    let list = (0..10_000_000).fold(None, |next, i| Some(t.alloc(Link(i, next))));
+    std::iter::successors(black_box(list), |link| link.1).map(|link| link.0).sum()
+}
+
+/// The time includes opening the file, the last profile, and closing it.
+pub fn recorded<R>(procs: usize, settings: Settings, program: impl FnOnce(&Runtime) -> R) -> R {
+    let (folder, rt) = (tempfile::tempdir().expect("there is room for a file"), runtime(procs));
+    rt.start_recording(settings(Recorder::new(folder.path().join("heap.tally"))))
+        .expect("it opens");
+    let result = program(&rt);
+    rt.stop_recording().expect("it is written");
+    result
+}
+
+type Settings = fn(Recorder) -> Recorder;
+
+pub fn run() {
+    let trees = |rt: &Runtime| rt.run(binary_trees::ours);
+    for procs in [1, 2] {
+        let name = &format!("sampling, binary-trees, {procs} thread(s)");
+        Bench { name, operations: 1, rounds: 5, target: Some(1.03) }.against(
+            || recorded(procs, |recorder| recorder, trees),
+            "not recording",
+            || trees(&runtime(procs)),
+        );
+    }
+    let name = "exact recording, binary-trees, each object";
+    Bench { name, operations: binary_trees::objects(), rounds: 3, target: Some(15.0) }
+        .more_than(|| recorded(1, |recorder| recorder.exact(true), trees), || trees(&runtime(1)));
+    let name = "peak profiles, a list that only grows";
+    Bench { name, operations: 1, rounds: 11, target: Some(2.0) }.against(
+        || recorded(1, |recorder| recorder, |rt| rt.run(grow)),
+        "not recording",
+        || runtime(1).run(grow),
+    );
+}

@@ -1,0 +1,130 @@
+//! The freeze handshake. A cell stands for a worker's heaps: loom reports an access that the
+//! handshake does not order, and fails a model in which every thread is blocked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use loom::cell::UnsafeCell;
+use loom::thread::{self, JoinHandle};
+use tallyheap_sched::pool::{Attendance, Freeze, Patience, Pool, Worker};
+
+use crate::explore;
+
+/// Loom has no clock, so a deadline is either over at once or never reached.
+const FOR_EVER: Patience = Patience { deadline: Duration::from_secs(1 << 20), twice: true };
+const NOT_AT_ALL: Patience = Patience { deadline: Duration::ZERO, twice: true };
+
+struct World {
+    freeze: Freeze<usize>,
+    heaps: Vec<UnsafeCell<u32>>,
+}
+
+impl World {
+    fn new(workers: usize) -> (Arc<Self>, Arc<Pool<()>>, Vec<Worker<()>>) {
+        let (pool, handles) = Pool::new(workers);
+        let heaps = (0..workers).map(|_| UnsafeCell::new(0)).collect();
+        (Arc::new(Self { freeze: Freeze::new(&pool), heaps }), pool, handles)
+    }
+
+    /// A requester writes too, because it caches what it has counted.
+    fn touch(&self, worker: usize) {
+        // SAFETY: loom checks every access.
+        self.heaps[worker].with_mut(|value| unsafe { *value += 1 });
+    }
+
+    /// Returns how many workers it could look at.
+    fn look(&self, patience: Patience) -> usize {
+        let frozen = self.freeze.request(patience);
+        let lent = frozen.workers().iter().filter_map(|worker| match *worker {
+            Attendance::Lent(heap) => Some(heap),
+            _ => None,
+        });
+        lent.map(|heap| self.touch(heap)).count()
+    }
+
+    fn aside<R>(&self, worker: usize, wait: impl FnOnce() -> R) -> R {
+        self.freeze.lend(worker, worker);
+        let result = wait();
+        self.freeze.resume(worker);
+        result
+    }
+
+    /// Runs `body` as a worker's whole life.
+    fn spawn(
+        self: &Arc<Self>,
+        worker: usize,
+        body: impl FnOnce(&Self) + 'static,
+    ) -> JoinHandle<()> {
+        let world = self.clone();
+        thread::spawn(move || {
+            world.freeze.resume(worker);
+            world.touch(worker);
+            body(&world);
+            world.touch(worker);
+            world.freeze.retire(worker);
+        })
+    }
+}
+
+#[test]
+fn a_running_worker_sees_the_request_and_stands_still() {
+    explore(3, || {
+        let (world, _, mut workers) = World::new(1);
+        let signal = workers.remove(0).signal().clone();
+        world.freeze.resume(0);
+        let requester = thread::spawn({
+            let world = world.clone();
+            move || world.look(FOR_EVER)
+        });
+        while !signal.at_safepoint() {
+            thread::yield_now();
+        }
+        world.touch(0);
+        world.aside(0, || ());
+        world.touch(0);
+        assert!(!signal.wants_stop());
+        assert_eq!(requester.join().unwrap(), 1);
+    });
+}
+
+#[test]
+fn two_workers_request_at_once() {
+    explore(3, || {
+        let (world, ..) = World::new(2);
+        let request = |worker| {
+            world.spawn(worker, move |world| {
+                assert!(world.aside(worker, || world.look(FOR_EVER)) >= 1);
+            })
+        };
+        [request(0), request(1)].into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+#[test]
+fn two_requests_from_outside_meet_a_shutdown() {
+    explore(2, || {
+        let (world, pool, mut workers) = World::new(1);
+        let worker = workers.remove(0);
+        let served = world.spawn(0, move |world| {
+            assert!(world.aside(0, || worker.next(|| None)).is_none());
+        });
+        let requester = thread::spawn({
+            let world = world.clone();
+            move || _ = world.look(FOR_EVER)
+        });
+        pool.stop();
+        world.look(FOR_EVER);
+        [served, requester].into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+#[test]
+fn a_worker_that_is_late_is_left_alone_and_can_go_on() {
+    explore(3, || {
+        let (world, ..) = World::new(1);
+        let worker = world.spawn(0, |world| world.aside(0, || ()));
+        world.look(NOT_AT_ALL);
+        world.look(NOT_AT_ALL);
+        worker.join().unwrap();
+    });
+}

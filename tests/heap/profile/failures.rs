@@ -1,0 +1,68 @@
+//! Files that cannot or must not be written, and settings out of range.
+
+use std::fs;
+
+use tallyheap::{RecordError, Recorder};
+
+use super::{Recorded, Scratch, procs};
+use crate::support::*;
+
+#[test]
+fn a_recording_that_cannot_begin_does_not_stop_the_program() {
+    let scratch = Scratch::new();
+    fs::write(&scratch.path, "precious").unwrap();
+    for (path, cause) in [
+        (scratch.path.clone(), "no recording"),
+        (scratch.path.with_file_name("missing/heap.tally"), "No such file"),
+        (scratch.path.with_file_name(""), "directory"),
+    ] {
+        let rt = procs(2).record(Recorder::new(&path)).build().unwrap();
+        assert_usable(&rt, 0);
+        let error = rt.start_recording(Recorder::new(&path)).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains(path.to_str().unwrap()), "{error}");
+    }
+    assert_eq!(fs::read(&scratch.path).unwrap(), b"precious");
+}
+
+#[test]
+fn a_pipe_whose_reader_leaves_ends_only_the_recording() {
+    use std::os::fd::AsRawFd;
+    let (reader, writer) = std::io::pipe().unwrap();
+    let rt = runtime(2);
+    rt.start_recording(Recorder::new(format!("/dev/fd/{}", writer.as_raw_fd()))).unwrap();
+    drop(reader);
+    assert_usable(&rt, 0);
+    let error = rt.stop_recording().unwrap_err().to_string();
+    assert!(error.contains("Broken pipe"), "{error}");
+}
+
+#[test]
+fn no_runtime_writes_over_the_file_of_another() {
+    let scratch = Scratch::new();
+    let begin = |len| {
+        let rt = runtime(1);
+        let path = rt.start_recording(scratch.recorder(true)).unwrap();
+        rt.run(|t| _ = list(t, len));
+        (path, rt)
+    };
+    let (first, second) = (begin(1), begin(2));
+    let paths = [first, second].map(|(path, _)| path).into_iter().chain([begin(3).0]);
+    let held: Vec<_> = paths.map(|path| Recorded::read(&path).peak().held).collect();
+    assert_eq!(held, [LINK, 2 * LINK, 3 * LINK]);
+}
+
+#[test]
+fn settings_out_of_range_and_calls_out_of_order_are_refused() {
+    let (scratch, rt) = (Scratch::new(), runtime(1));
+    for (recorder, problem) in [
+        (scratch.recorder(false).peak_factor(1.0), "peak factor must be 1.01 to 100, not 1"),
+        (scratch.recorder(false).peak_factor(f64::NAN), "not NaN"),
+        (scratch.recorder(false).sample_interval(0), "sample interval must be 64 to"),
+    ] {
+        assert!(procs(1).record(recorder).build().unwrap_err().to_string().contains(problem));
+    }
+    assert!(!scratch.path.exists());
+    assert!(matches!(rt.stop_recording(), Err(RecordError::NotRunning)));
+    rt.start_recording(scratch.recorder(false)).unwrap();
+    assert!(matches!(rt.start_recording(scratch.recorder(false)), Err(RecordError::Running)));
+}
