@@ -29,6 +29,8 @@ mod manual {
     mod guide {}
     #[doc = include_str!("../docs/mutation.md")]
     mod mutation {}
+    #[doc = include_str!("../docs/profiling.md")]
+    mod profiling {}
     #[doc = include_str!("../docs/scheduling.md")]
     mod scheduling {}
 }

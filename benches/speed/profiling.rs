@@ -10,10 +10,23 @@ use crate::support::{Bench, runtime};
 #[derive(Trace)]
 struct Link<'h>(u64, Option<Gc<'h, Link<'h>>>);
 
-/// Ten million objects that all stay alive, in one scope, so that nothing is ever collected.
-fn grow(t: &Task) -> u64 {
-    let list = (0..10_000_000).fold(None, |next, i| Some(t.alloc(Link(i, next))));
+const OBJECTS: u64 = 10_000_000;
+
+fn sum(list: Option<Gc<Link>>) -> u64 {
     std::iter::successors(black_box(list), |link| link.1).map(|link| link.0).sum()
+}
+
+/// Every object stays alive. In one scope nothing is ever collected, which is the cheapest that a
+/// program can grow.
+fn grow_in_scope(t: &Task) -> u64 {
+    sum((0..OBJECTS).fold(None, |next, i| Some(t.alloc(Link(i, next)))))
+}
+
+fn grow_in_loop(t: &Task) -> u64 {
+    sum(t.iterate((0u64, None::<Gc<Link>>), |t, (i, next)| match i {
+        OBJECTS => t.done(next),
+        _ => t.again((i + 1, Some(t.alloc(Link(i, next))))),
+    }))
 }
 
 /// The time includes opening the file, the last profile, and closing it.
@@ -41,10 +54,13 @@ pub fn run() {
     let name = "exact recording, binary-trees, each object";
     Bench { name, operations: binary_trees::objects(), rounds: 3, target: Some(15.0) }
         .more_than(|| recorded(1, |recorder| recorder.exact(true), trees), || trees(&runtime(1)));
-    let name = "peak profiles, a list that only grows";
-    Bench { name, operations: 1, rounds: 11, target: Some(2.0) }.against(
-        || recorded(1, |recorder| recorder, |rt| rt.run(grow)),
-        "not recording",
-        || runtime(1).run(grow),
-    );
+    for (how, grow) in [("a loop", grow_in_loop as fn(&Task) -> u64), ("one scope", grow_in_scope)]
+    {
+        let name = &format!("peak profiles, only growing in {how}");
+        Bench { name, operations: 1, rounds: 11, target: Some(2.0) }.against(
+            || recorded(1, |recorder| recorder, |rt| rt.run(grow)),
+            "not recording",
+            || runtime(1).run(grow),
+        );
+    }
 }

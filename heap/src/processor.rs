@@ -110,6 +110,7 @@ impl Processor {
         let heap = &mut *self.heap.borrow_mut();
         let innermost = self.innermost.replace(ptr::null());
         let result = AbortOnPanic::during(|| {
+            self.close_lane(&mut heap.watch);
             self.catch_up(heap, innermost);
             let result = change(heap);
             self.report(heap);

@@ -83,3 +83,21 @@ impl AddressSet {
         None
     }
 }
+
+/// Neighbours that come in a row are added in one write.
+impl Extend<usize> for AddressSet {
+    #[inline]
+    fn extend<I: IntoIterator<Item = usize>>(&mut self, addresses: I) {
+        let mut addresses = addresses.into_iter();
+        let Some(mut last) = addresses.next() else { return };
+        let mut bits = bit(last);
+        for address in addresses {
+            if address / SPAN != last / SPAN {
+                *self.word(last) |= std::mem::take(&mut bits);
+                last = address;
+            }
+            bits |= bit(address);
+        }
+        *self.word(last) |= bits;
+    }
+}

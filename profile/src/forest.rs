@@ -74,10 +74,16 @@ impl Forest {
                 node
             }
         };
-        let retainer = &mut self.nodes[node.0 as usize].retainer;
-        retainer.objects += 1;
-        retainer.bytes += size as u64;
+        self.add(node, 1, size);
         node
+    }
+
+    /// Counts more objects of `size` bytes in a node.
+    #[inline]
+    pub fn add(&mut self, node: Node, objects: usize, size: usize) {
+        let retainer = &mut self.nodes[node.0 as usize].retainer;
+        retainer.objects += objects as u64;
+        retainer.bytes += (objects * size) as u64;
     }
 
     /// Notes that an object of `node` is a sample of `site`.

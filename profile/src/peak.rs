@@ -12,11 +12,11 @@ use tallyheap_format::Cause;
 
 /// The first growth that counts.
 const FIRST_PROFILE: u64 = 64 << 10;
-const FIRST_CREDIT: u64 = 48 << 20;
+const FIRST_CREDIT: u64 = 24 << 20;
 /// The credit that is kept for a tip which matters.
-const RESERVE: i64 = 16 << 20;
+const RESERVE: i64 = 12 << 20;
 /// The bytes allocated that earn one byte of credit.
-const EARNING: u64 = 16;
+const EARNING: u64 = 32;
 /// What freezing and writing cost, as if it were this many bytes of objects.
 const FIXED_COST: u64 = 256 << 10;
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tallyheap_format::{ScopeId, SiteId};
 
+use crate::stamp::Weight;
 use crate::tallies::Tallies;
 use crate::{Fate, Label, Link, Profiler, Session, Stamp};
 
 /// While the interval grows, it stays below this share of the bytes allocated so far.
-const SAMPLES_PER_DOUBLING: u64 = 2048;
+const SAMPLES_PER_DOUBLING: u64 = 1024;
 
 /// Decides which objects are sampled, and counts them. It takes a lock only for a new chain.
 pub struct Sampler {
@@ -77,11 +78,26 @@ impl Sampler {
     pub fn born(&mut self, site: SiteId, size: usize, counted: u64) -> Stamp {
         let active = self.active.as_mut().expect("only a recording has sample points");
         let stamp = Stamp::new(0, active.epoch, active.scale);
-        active.tallies.born(site, size, stamp.weight(size));
+        active.tallies.born(site, size, 1, stamp.weight(size));
         if active.scale > 0 {
             active.draw(&mut self.random, counted);
         }
         stamp
+    }
+
+    /// Whether every object is a sample and may be counted later, by `born_in_row`.
+    #[inline]
+    pub fn takes_rows(&self) -> bool {
+        self.active.as_ref().is_some_and(|active| active.scale == 0)
+    }
+
+    /// Like [`born`](Self::born), for `count` objects that share a stamp.
+    #[inline]
+    pub fn born_in_row(&mut self, site: SiteId, size: usize, count: usize) -> Stamp {
+        let active = self.active.as_ref().expect("only a recording has rows");
+        let weight = Weight { objects: count as f64, bytes: (count * size) as f64 };
+        active.tallies.born(site, size, count, weight);
+        Stamp::new(0, active.epoch, 0)
     }
 
     /// Notes what has been learnt about a sample.

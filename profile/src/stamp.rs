@@ -47,6 +47,12 @@ impl Stamp {
         Self(self.0 & !3 | fate as u64)
     }
 
+    /// Whether both have the same weight for a size, and the same fate.
+    #[inline]
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self.0 as u8 == other.0 as u8
+    }
+
     /// Sample points fall on the allocated bytes as a Poisson process, so an object of `size` bytes
     /// is hit with probability `1 - exp(-size / interval)`, whatever came before it. Dividing by
     /// that makes every sum over samples an unbiased estimate.

@@ -55,13 +55,26 @@ impl Survey {
         self.sizes[bits as usize].bytes += bytes;
     }
 
-    /// Counts a sample.
-    #[inline]
-    pub fn sample(&mut self, holder: ScopeId, site: SiteId, size: usize, stamp: Stamp) {
-        let (row, weight) = (self.sites.entry((holder, site)).or_default(), stamp.weight(size));
-        row.samples += 1;
-        row.objects += weight.objects;
-        row.bytes[stamp.fate() as usize] += weight.bytes;
+    /// Counts the samples of one holder, each with its site and size.
+    pub fn sample(
+        &mut self,
+        holder: ScopeId,
+        samples: impl Iterator<Item = (SiteId, usize, Stamp)>,
+    ) {
+        let mut samples = samples.peekable();
+        while let Some((site, size, stamp)) = samples.next() {
+            let mut count = 1;
+            while samples
+                .next_if(|next| (next.0, next.1) == (site, size) && next.2.is_like(stamp))
+                .is_some()
+            {
+                count += 1;
+            }
+            let (row, weight) = (self.sites.entry((holder, site)).or_default(), stamp.weight(size));
+            row.samples += count;
+            row.objects += weight.objects * count as f64;
+            row.bytes[stamp.fate() as usize] += weight.bytes * count as f64;
+        }
     }
 
     /// The profile, without retainers. `absent` lists the processors that were not counted.

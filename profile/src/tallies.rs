@@ -57,9 +57,9 @@ impl Tallies {
     }
 
     #[inline]
-    pub fn born(&self, site: SiteId, size: usize, weight: Weight) {
+    pub fn born(&self, site: SiteId, size: usize, samples: usize, weight: Weight) {
         let (tally, [objects, bytes]) = (self.of(site), &self.sizes[(size | 1).ilog2() as usize]);
-        tally.samples.add(1.0);
+        tally.samples.add(samples as f64);
         tally.objects.add(weight.objects);
         tally.bytes.add(weight.bytes);
         objects.add(weight.objects);

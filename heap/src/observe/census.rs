@@ -68,13 +68,16 @@ impl View<'_> {
         for (depth, holder) in self.holders(heap).into_iter().enumerate().rev() {
             let from = heap.levels.get(depth).map(|level| level.start.samples).unwrap_or_default();
             let own = [fresh.split_off(from.fresh..), judged.split_off(from.judged..)];
-            for sample in
-                own.into_iter().flatten().flatten().filter(|sample| session.owns(sample.stamp))
-            {
-                // SAFETY: a heap lists only the samples that it still has, and this one is frozen.
-                let (site, size) = unsafe { sample.describe() };
-                survey.sample(holder, site, size, sample.stamp);
-            }
+            let own =
+                own.into_iter().flatten().flatten().filter(|sample| session.owns(sample.stamp));
+            survey.sample(
+                holder,
+                own.map(|sample| {
+                    // SAFETY: a heap lists only the samples that it still has, and this one is frozen.
+                    let (site, size) = unsafe { sample.describe() };
+                    (site, size, sample.stamp)
+                }),
+            );
         }
     }
 }

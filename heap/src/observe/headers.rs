@@ -23,6 +23,19 @@ pub(super) struct Wanted {
 
 type Key = (usize, Option<Label>, usize, ScopeId);
 
+impl Wanted {
+    /// With its place among the recent ones.
+    #[inline]
+    fn key(self) -> (Key, usize) {
+        let plain = ptr::from_ref(self.plain).addr();
+        let place = self.place.map_or(0, |place| ptr::from_ref(place).addr());
+        (
+            (plain, self.label, place, self.chain),
+            ((plain ^ place) / 8 + self.chain as usize) % RECENT,
+        )
+    }
+}
+
 /// One processor's cache over the runtime's descriptors. Only a miss takes a lock.
 pub(super) struct Headers {
     recent: Box<[Option<(Key, &'static Descriptor)>; RECENT]>,
@@ -35,25 +48,19 @@ impl Headers {
     }
 
     #[inline]
+    pub fn recent(&self, wanted: Wanted) -> Option<&'static Descriptor> {
+        let (key, slot) = wanted.key();
+        self.recent[slot].filter(|(known, _)| *known == key).map(|(_, descriptor)| descriptor)
+    }
+
+    #[inline]
     pub fn get(&mut self, observatory: &Observatory, wanted: Wanted) -> &'static Descriptor {
-        let plain = ptr::from_ref(wanted.plain).addr();
-        let place = wanted.place.map_or(0, |place| ptr::from_ref(place).addr());
-        let key = (plain, wanted.label, place, wanted.chain);
-        let slot = ((plain ^ place) / 8 + wanted.chain as usize) % RECENT;
-        match self.recent[slot] {
-            Some((known, descriptor)) if known == key => descriptor,
-            _ => self.look_up(observatory, wanted, key, slot),
-        }
+        self.recent(wanted).unwrap_or_else(|| self.look_up(observatory, wanted))
     }
 
     #[inline(never)]
-    fn look_up(
-        &mut self,
-        observatory: &Observatory,
-        Wanted { plain, label, place, chain }: Wanted,
-        key: Key,
-        slot: usize,
-    ) -> &'static Descriptor {
+    fn look_up(&mut self, observatory: &Observatory, wanted: Wanted) -> &'static Descriptor {
+        let (Wanted { plain, label, place, chain }, (key, slot)) = (wanted, wanted.key());
         let descriptor = *self.all.entry(key).or_insert_with(|| {
             let mut descriptor = Descriptor { label, ..*plain };
             if let Some(place) = place {

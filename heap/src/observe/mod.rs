@@ -7,6 +7,7 @@
 mod aside;
 mod census;
 mod headers;
+mod lane;
 mod peak;
 mod probe;
 mod recording;

@@ -11,7 +11,7 @@ use tallyheap_profile::{AddressSet, Forest, Node};
 use super::view::{Span, View};
 use super::walk::{BATCH, Classes};
 use crate::mutation::slot::Locks;
-use crate::object::Object;
+use crate::object::{Object, WORD};
 
 struct Claims<'a, 'c> {
     /// The objects that the walk has met and nothing has claimed.
@@ -33,9 +33,9 @@ impl View<'_> {
         let (mut unclaimed, mut referenced) = (AddressSet::default(), AddressSet::default());
         let mut pointers = Vec::new();
         for run in spans.iter().flat_map(Span::runs) {
-            run.addresses().for_each(|address| _ = unclaimed.insert(address));
+            unclaimed.extend(run.objects().map(Object::address));
             run.pointers(self.locks, &mut pointers, |targets| {
-                targets.iter().for_each(|target| _ = referenced.insert(target.address()));
+                referenced.extend(targets.iter().map(|target| target.address()));
             });
         }
         let (forest, pending, wide) = Default::default();
@@ -60,7 +60,7 @@ impl Claims<'_, '_> {
         for span in spans {
             let (mut rest, holder) = (span.addresses(), self.forest.holder(span.holder));
             while let Some(address) = self.unclaimed.first(rest.clone(), except.as_deref_mut()) {
-                rest.start = address + size_of::<usize>();
+                rest.start = address + WORD;
                 // SAFETY: the walk has met an object at this address of the span.
                 unsafe {
                     let root = Object::at(span.region.start().with_addr(address));
@@ -82,12 +82,42 @@ impl Claims<'_, '_> {
             unsafe {
                 if let Some((object, parent)) = self.pending.pop() {
                     let node = self.count(object, parent);
-                    self.scan(object, node, 0);
+                    self.scan_alike(object, node);
                 } else if let Some((object, node, from)) = self.wide.pop() {
                     self.scan(object, node, from);
                 } else {
                     return;
                 }
+            }
+        }
+    }
+
+    /// Scans `first`, and all that it reaches through objects with the same header. They are all in
+    /// its node, so the inside of a list or a tree needs no look at the forest.
+    #[inline]
+    unsafe fn scan_alike(&mut self, first: Object, node: Node) {
+        // SAFETY: an object is read only if the walk has met it, and its header is that of `first`.
+        unsafe {
+            let (descriptor, header) = (first.descriptor(), first.raw_header());
+            let is_simple = !descriptor.has_length && (self.exact || descriptor.site == 0);
+            let Some(pointers) =
+                descriptor.pointers.filter(|_| is_simple && !first.is_unfinished())
+            else {
+                return self.scan(first, node, 0);
+            };
+            let (mut object, mut more) = (first, 0);
+            'alike: loop {
+                pointers(object.start().add(WORD), 1, 0, self.locks, &mut self.pointers);
+                while let Some(target) = self.pointers.pop() {
+                    if self.unclaimed.remove(target.address()) {
+                        if target.raw_header() == header {
+                            (object, more) = (target, more + 1);
+                            continue 'alike;
+                        }
+                        self.pending.push((target, node));
+                    }
+                }
+                return self.forest.add(node, more, first.size());
             }
         }
     }

@@ -6,6 +6,7 @@ use tallyheap_accounting::Bytes;
 use tallyheap_profile::{Fate, Label, Sampler};
 
 use super::headers::{Headers, Wanted};
+use super::lane::Lane;
 use super::peak::Rest;
 use super::probe::Probe;
 use super::watch::Sample;
@@ -25,12 +26,13 @@ pub(crate) struct Sampling {
     /// The task whose objects get a label at present.
     pub labelling: Cell<Option<(*const Frame, Label)>>,
     pub(super) tools: RefCell<Tools>,
+    pub(super) lane: Lane,
     pub(super) rest: Cell<Option<Rest>>,
 }
 
 pub(super) struct Tools {
     pub sampler: Sampler,
-    headers: Headers,
+    pub headers: Headers,
     pub probe: Probe,
 }
 
@@ -42,6 +44,7 @@ impl Sampling {
             next_point: Cell::new(NEVER),
             labelling: Cell::new(None),
             tools: tools.into(),
+            lane: Lane::closed(),
             rest: Cell::new(None),
         }
     }
@@ -94,6 +97,9 @@ impl Processor {
             let stamp = sampler.born(descriptor.site, size, counted.get());
             watch.fresh.push(Sample { object, stamp });
             self.sampling.next_point.set(Bytes::new(sampler.next_point()));
+            if sampler.takes_rows() {
+                self.open_lane(chain);
+            }
             descriptor
         })
     }
@@ -102,7 +108,8 @@ impl Processor {
     #[inline]
     pub fn label_scope(&self, frame: &Frame, label: Option<Label>) {
         self.with_quiet_heap(|Heap { watch, levels, .. }| {
-            watch.innermost(levels, frame).relabel(label)
+            self.close_lane(watch);
+            watch.innermost(levels, frame).relabel(label);
         });
     }
 

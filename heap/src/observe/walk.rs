@@ -24,31 +24,39 @@ pub(super) struct Run<'a> {
     frozen: PhantomData<&'a Span<'a>>,
 }
 
+/// # Safety
+/// `row` must be a row of objects and fillers, none of which changes its size or moves for `'a`.
+#[inline]
+pub(super) unsafe fn runs<'a>(row: Range<*mut u8>) -> impl Iterator<Item = Run<'a>> {
+    let Range { start: mut next, end } = row;
+    // SAFETY: the caller's promise.
+    std::iter::from_fn(move || unsafe {
+        while next < end {
+            let first = Object::at(next);
+            let size = first.size();
+            next = next.add(size);
+            if let Header::Plain(descriptor) = first.header() {
+                let (word, mut count) = (first.raw_header(), 1);
+                // Comparing words lets the processor run ahead, as following each header would not.
+                while !descriptor.has_length
+                    && count < BATCH
+                    && next < end
+                    && Object::at(next).raw_header() == word
+                {
+                    (next, count) = (next.add(size), count + 1);
+                }
+                return Some(Run { first, descriptor, size, count, frozen: PhantomData });
+            }
+        }
+        None
+    })
+}
+
 impl<'a> Span<'a> {
     #[inline]
     pub fn runs(&self) -> impl Iterator<Item = Run<'a>> {
-        let (mut next, end) = (self.region.start(), self.region.end());
-        // SAFETY: a span is a row of objects and fillers, none of which changes its size or moves.
-        std::iter::from_fn(move || unsafe {
-            while next < end {
-                let first = Object::at(next);
-                let size = first.size();
-                next = next.add(size);
-                if let Header::Plain(descriptor) = first.header() {
-                    let (word, mut count) = (first.raw_header(), 1);
-                    // Comparing words lets the processor run ahead, as following each header would not.
-                    while !descriptor.has_length
-                        && count < BATCH
-                        && next < end
-                        && Object::at(next).raw_header() == word
-                    {
-                        (next, count) = (next.add(size), count + 1);
-                    }
-                    return Some(Run { first, descriptor, size, count, frozen: PhantomData });
-                }
-            }
-            None
-        })
+        // SAFETY: a span is such a row, and is frozen.
+        unsafe { runs(self.region.start()..self.region.end()) }
     }
 
     pub fn addresses(&self) -> Range<usize> {
@@ -58,8 +66,10 @@ impl<'a> Span<'a> {
 
 impl Run<'_> {
     #[inline]
-    pub fn addresses(&self) -> impl Iterator<Item = usize> {
-        (0..self.count).map(|index| self.first.address() + index * self.size)
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        // SAFETY: the run has so many objects of this size.
+        (0..self.count)
+            .map(|i| unsafe { Object::at(self.first.start().as_ptr().add(i * self.size)) })
     }
 
     /// Shows the pointers of all its objects, some at a time. `buffer` is empty before and after.

@@ -147,7 +147,22 @@ impl Processor {
         size: usize,
         site: Site,
     ) -> Object {
+        self.reserve_in_lane(plain, len, size, site)
+            .unwrap_or_else(|| self.reserve_with_care(plain, len, size, site))
+    }
+
+    #[inline(never)]
+    fn reserve_with_care(
+        &self,
+        plain: &'static Descriptor,
+        len: usize,
+        size: usize,
+        site: Site,
+    ) -> Object {
         self.poll();
+        if self.sampling.is_on() {
+            self.with_quiet_heap(|heap| self.close_lane(&mut heap.watch));
+        }
         // A rewind, a sample or a histogram may have left the limit short of a chunk that has room.
         let within_budget = self.cursor.counted() + Bytes::of(size) <= self.stop.get();
         let simple = plain.align <= WORD && within_budget && !self.settings.stress;
