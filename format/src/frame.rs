@@ -1,7 +1,7 @@
 //! The kinds of frame, and the envelope around each.
 
 use crate::wire::{Malformed, Wire};
-use crate::{Names, Profile, Totals};
+use crate::{Events, Names, Profile, Totals};
 
 /// The version of the format that this crate writes, and the latest that it reads.
 pub const VERSION: u32 = 1;
@@ -82,6 +82,8 @@ frames! {
     Totals(Totals) = 3,
     /// The heap at its largest so far. It replaces all earlier ones.
     Profile(Profile) = 4,
+    /// The next part of a trace.
+    Events(Events) = 5,
 }
 
 /// The four little-endian words before a body.

@@ -21,6 +21,7 @@
 mod wire;
 
 mod error;
+mod events;
 mod frame;
 mod names;
 mod profile;
@@ -29,6 +30,7 @@ mod totals;
 mod writer;
 
 pub use error::{Damage, Error};
+pub use events::{Allocation, Collection, Event, EventKind, Events, ProcReading, Reading, Steal};
 pub use frame::{Frame, MAX_FRAME, Start, VERSION};
 pub use names::{MAX_ENTRIES, MAX_NAME, Names, Place, Scope, ScopeId, Site, SiteId, TextId, clip};
 pub use profile::{

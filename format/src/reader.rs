@@ -17,6 +17,8 @@ pub struct Reader<R> {
     body: Vec<u8>,
     start: Start,
     names: Names,
+    /// The time of the last event.
+    micros: u64,
     /// `Some` once there are no more frames.
     ending: Option<Result<(), Damage>>,
 }
@@ -34,6 +36,7 @@ impl<R: Read> Reader<R> {
             body: Vec::new(),
             start: Start::default(),
             names: Names::new(),
+            micros: 0,
             ending: None,
         };
         let whole = this.fill(MAGIC.len() + 4)?;
@@ -87,6 +90,7 @@ impl<R: Read> Reader<R> {
             Frame::Names(more) => self.names.extend(more),
             Frame::Totals(totals) => totals.check(&self.names),
             Frame::Profile(profile) => profile.check(&self.names),
+            Frame::Events(events) => events.check(&self.names, self.start.procs, &mut self.micros),
             Frame::End => Ok(()),
         }
     }

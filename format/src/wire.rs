@@ -43,6 +43,20 @@ impl Wire for u64 {
     }
 }
 
+/// Stores `value` as its distance from `last`, with the sign in the lowest bit.
+#[inline]
+pub(crate) fn put_step(last: &mut u64, value: u64, out: &mut Vec<u8>) {
+    let step = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
+    (step << 1 ^ step >> 63).cast_unsigned().put(out);
+}
+
+#[inline]
+pub(crate) fn take_step(last: &mut u64, input: &mut &[u8]) -> Result<u64, Malformed> {
+    let folded = u64::take(input)?;
+    *last = last.wrapping_add(folded >> 1 ^ (folded & 1).wrapping_neg());
+    Ok(*last)
+}
+
 impl Wire for u32 {
     #[inline]
     fn put(&self, out: &mut Vec<u8>) {

@@ -39,6 +39,7 @@ pub(crate) struct Settings {
 /// | `TALLYHEAP_RECORD` | a path: as [`record`](Self::record), with the settings below |
 /// | `TALLYHEAP_SAMPLE` | `exact`, or a size as for [`Recorder::sample_interval`] |
 /// | `TALLYHEAP_PEAK_FACTOR` | as [`Recorder::peak_factor`] |
+/// | `TALLYHEAP_TRACE` | `wait` (or `1`) or `drop`: [`Recorder::trace`], and what to do [when the file is slow](Recorder::when_slow) |
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {

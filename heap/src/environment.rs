@@ -3,7 +3,7 @@
 use std::env::{self, VarError};
 
 use tallyheap_accounting::Bytes;
-use tallyheap_profile::Recorder;
+use tallyheap_profile::{Recorder, WhenSlow};
 
 use crate::BuildError;
 
@@ -13,6 +13,7 @@ pub(crate) const SLACK: &str = "TALLYHEAP_SLACK";
 pub(crate) const SUMMARY: &str = "TALLYHEAP_SUMMARY";
 const RECORD: &str = "TALLYHEAP_RECORD";
 const SAMPLE: &str = "TALLYHEAP_SAMPLE";
+const TRACE: &str = "TALLYHEAP_TRACE";
 const PEAK_FACTOR: &str = "TALLYHEAP_PEAK_FACTOR";
 
 /// Gives a variable's value to `parse`. A variable that is empty counts as not set.
@@ -54,5 +55,11 @@ pub(crate) fn recorder() -> Result<Option<Recorder>, BuildError> {
         false => Ok(recorder.sample_interval(size(text)?)),
     })?;
     apply(PEAK_FACTOR, |recorder, text| Ok(recorder.peak_factor(number(text)?)))?;
+    apply(TRACE, |recorder, text| match text.to_ascii_lowercase().as_str() {
+        "1" | "wait" => Ok(recorder.trace(true)),
+        "drop" => Ok(recorder.trace(true).when_slow(WhenSlow::Drop)),
+        "0" | "off" => Ok(recorder),
+        _ => Err("expected wait, drop or off".to_owned()),
+    })?;
     Ok(Some(recorder))
 }

@@ -1,20 +1,31 @@
-//! The `tracing` events of a collection.
+//! What a trace and a `tracing` subscriber hear of a collection.
 
 use tallyheap_accounting::Bytes;
 use tallyheap_accounting::sync::emit;
+use tallyheap_profile::{Collection, Link};
 use tallyheap_sched::policy::{Action, Decision, Safepoint, Situation};
 
 use crate::collector::Outcome;
 use crate::heap::Heap;
+use crate::processor::Processor;
 use crate::task::Site;
 
 pub(crate) fn collected(
-    proc: usize,
+    processor: &Processor,
     site: Site,
     now: &Situation,
     decision: Decision,
     outcome: &Outcome,
 ) {
+    let figures = Collection {
+        young: decision.action == Action::CollectYoung,
+        nanos: outcome.pause.as_nanos() as u64,
+        condemned: outcome.condemned.get(),
+        survived: outcome.live.get(),
+        ..Collection::default()
+    };
+    let (proc, scope) = (processor.worker.index(), Link { place: site, label: None });
+    processor.sampler().collected(&processor.observatory.profiler, scope, decision.reason, figures);
     let safepoint = match now.safepoint {
         Safepoint::Step => "step",
         Safepoint::Join => "join",
@@ -27,7 +38,7 @@ pub(crate) fn collected(
             scope = %site,
             safepoint,
             reason = decision.reason,
-            young_only = decision.action == Action::CollectYoung,
+            young_only = figures.young,
             fresh = now.range.fresh.get(),
             survived = now.range.survived.get(),
             footprint = now.range.footprint.get(),

@@ -192,7 +192,7 @@ impl Processor {
         let outcome = unsafe {
             collector::collect(self, heap, start, now.safepoint != Safepoint::Step, roots)
         };
-        events::collected(self.worker.index(), site, now, decision, &outcome);
+        events::collected(self, site, now, decision, &outcome);
         events::warn_of_pins(heap, site, &outcome);
         Past::new(before, heap.extent(start).footprint, outcome.work)
     }

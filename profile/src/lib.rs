@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod addresses;
+mod chronicle;
 mod destination;
 mod forest;
 mod label;
@@ -18,18 +19,19 @@ mod sites;
 mod stamp;
 mod survey;
 mod tallies;
+mod trace;
 
 pub use addresses::AddressSet;
 pub use forest::{Forest, Node};
 pub use label::Label;
-pub use options::{RecordError, Recorder};
+pub use options::{RecordError, Recorder, WhenSlow};
 pub use peak::Plan;
 pub use sampler::Sampler;
 pub use session::{Profiler, Session};
 pub use sites::{Class, Link, Sites};
 pub use stamp::{Fate, Stamp};
 pub use survey::{Survey, Tables};
-pub use tallyheap_format::{Cause, ScopeId, SiteId};
+pub use tallyheap_format::{Cause, Collection, ScopeId, SiteId};
 
 /// Tells the user on standard error. If that is closed, it is no reason to disturb the program.
 pub fn warn(message: impl std::fmt::Display) {

@@ -18,12 +18,21 @@ pub struct Recorder {
     exact: bool,
     interval: Option<u64>,
     pub(crate) peak_factor: f64,
+    pub(crate) trace: bool,
+    pub(crate) when_slow: WhenSlow,
 }
 
 impl Recorder {
     /// Records a sampled profile of the peak to `path`.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().to_owned(), exact: false, interval: None, peak_factor: 1.25 }
+        Self {
+            path: path.as_ref().to_owned(),
+            exact: false,
+            interval: None,
+            peak_factor: 1.25,
+            trace: false,
+            when_slow: WhenSlow::Wait,
+        }
     }
 
     /// Whether every object gets a site, instead of a sample of them. The profiler then needs 16
@@ -34,7 +43,7 @@ impl Recorder {
     }
 
     /// The mean bytes between samples: 64 to 2^30, rounded down to a power of two. By default it
-    /// starts at 128, and grows with the bytes allocated up to 64 KiB.
+    /// starts at 128, and grows with the bytes allocated up to 64 KiB, or 512 KiB in a trace.
     pub fn sample_interval(mut self, bytes: u64) -> Self {
         self.interval = Some(bytes);
         self
@@ -43,6 +52,19 @@ impl Recorder {
     /// The growth of the heap that brings a new profile: 1.01 to 100, by default 1.25.
     pub fn peak_factor(mut self, factor: f64) -> Self {
         self.peak_factor = factor;
+        self
+    }
+
+    /// Whether to record a trace as well: the births and deaths of the samples, collections, steals,
+    /// and the counters over time.
+    pub fn trace(mut self, on: bool) -> Self {
+        self.trace = on;
+        self
+    }
+
+    /// What to do when the file cannot keep up with a trace.
+    pub fn when_slow(mut self, choice: WhenSlow) -> Self {
+        self.when_slow = choice;
         self
     }
 
@@ -63,9 +85,21 @@ impl Recorder {
         match self.interval {
             _ if self.exact => (0, 0),
             Some(bytes) => (bytes.ilog2(), bytes.ilog2()),
+            None if self.trace => (7, 19),
             None => (7, 16),
         }
     }
+}
+
+/// What a processor does with an event when its buffer is full.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenSlow {
+    /// It waits, and the trace is whole.
+    #[default]
+    Wait,
+    /// It drops the event, and the file counts that. An allocation is dropped whole or not at all.
+    Drop,
 }
 
 /// Why a recording could not be made.

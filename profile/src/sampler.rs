@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tallyheap_format::{ScopeId, SiteId};
+use tallyheap_format::{Allocation, Collection, EventKind, ScopeId, SiteId, Steal, TextId};
 
 use crate::stamp::Weight;
 use crate::tallies::Tallies;
-use crate::{Fate, Label, Link, Profiler, Session, Stamp};
+use crate::trace::Tracer;
+use crate::{Fate, Label, Link, Profiler, Session, Stamp, lock};
 
 /// While the interval grows, it stays below this share of the bytes allocated so far.
 const SAMPLES_PER_DOUBLING: u64 = 1024;
@@ -18,12 +19,16 @@ pub struct Sampler {
     active: Option<Active>,
     chains: FxHashMap<(ScopeId, usize, Option<Label>), ScopeId>,
     random: fastrand::Rng,
+    reasons: FxHashMap<&'static str, TextId>,
+    /// The id of the last birth. Processors count in steps of their number, so no id comes twice.
+    last_id: u64,
 }
 
 struct Active {
     session: Arc<Session>,
     tallies: Arc<Tallies>,
     epoch: u8,
+    tracer: Option<Tracer>,
     /// The logarithm of the interval with which the next sample point was drawn.
     scale: u32,
     /// The processor's count when it began to sample.
@@ -34,7 +39,14 @@ struct Active {
 impl Sampler {
     /// One that samples nothing until it is [refreshed](Self::refresh).
     pub fn new(proc: usize) -> Self {
-        Self { proc, active: None, chains: FxHashMap::default(), random: fastrand::Rng::new() }
+        Self {
+            proc,
+            active: None,
+            chains: FxHashMap::default(),
+            random: fastrand::Rng::new(),
+            reasons: FxHashMap::default(),
+            last_id: proc as u64,
+        }
     }
 
     /// Follows a start or a stop of the recording. `counted` is the processor's bytes allocated.
@@ -43,8 +55,16 @@ impl Sampler {
         if session.as_ref().map(Arc::as_ptr) != self.session().map(Arc::as_ptr) {
             self.active = session.map(|session| {
                 let (tallies, epoch) = (session.tallies[self.proc].clone(), session.epoch);
-                let mut active =
-                    Active { session, tallies, epoch, scale: 0, began_at: counted, next_point: 0 };
+                let tracer = lock(&session.tracers).get_mut(self.proc).and_then(Option::take);
+                let mut active = Active {
+                    session,
+                    tallies,
+                    epoch,
+                    tracer,
+                    scale: 0,
+                    began_at: counted,
+                    next_point: 0,
+                };
                 active.draw(&mut self.random, counted);
                 active
             });
@@ -77,8 +97,18 @@ impl Sampler {
     #[inline]
     pub fn born(&mut self, site: SiteId, size: usize, counted: u64) -> Stamp {
         let active = self.active.as_mut().expect("only a recording has sample points");
-        let stamp = Stamp::new(0, active.epoch, active.scale);
-        active.tallies.born(site, size, 1, stamp.weight(size));
+        let mut stamp = Stamp::new(0, active.epoch, active.scale);
+        let weight = stamp.weight(size);
+        active.tallies.born(site, size, 1, weight);
+        if let Some(tracer) = &mut active.tracer {
+            self.last_id += active.session.tallies.len() as u64;
+            let born = Stamp::new(self.last_id, active.epoch, active.scale);
+            let (size, weight) = (size as u64, (weight.bytes + 0.5) as u64);
+            let allocation = Allocation { site, size, weight, synthetic: false };
+            if tracer.push(tracer.now(), EventKind::Birth(born.id(), allocation)) {
+                stamp = born;
+            }
+        }
         if active.scale > 0 {
             active.draw(&mut self.random, counted);
         }
@@ -88,7 +118,7 @@ impl Sampler {
     /// Whether every object is a sample and may be counted later, by `born_in_row`.
     #[inline]
     pub fn takes_rows(&self) -> bool {
-        self.active.as_ref().is_some_and(|active| active.scale == 0)
+        self.active.as_ref().is_some_and(|active| active.scale == 0 && active.tracer.is_none())
     }
 
     /// Like [`born`](Self::born), for `count` objects that share a stamp.
@@ -98,6 +128,50 @@ impl Sampler {
         let weight = Weight { objects: count as f64, bytes: (count * size) as f64 };
         active.tallies.born(site, size, count, weight);
         Stamp::new(0, active.epoch, 0)
+    }
+
+    /// Tells a trace of deaths. Without one, it does not look at `stamps`.
+    #[inline]
+    pub fn died(&mut self, stamps: impl Iterator<Item = Stamp>) {
+        if let Some(Active { tracer: Some(tracer), epoch, .. }) = &mut self.active {
+            let mut now = None;
+            for stamp in stamps.filter(|stamp| stamp.epoch() == *epoch) {
+                match stamp.id() {
+                    0 => tracer.count_dropped(),
+                    id => {
+                        _ = tracer
+                            .push(*now.get_or_insert_with(|| tracer.now()), EventKind::Death(id))
+                    }
+                }
+            }
+        }
+    }
+
+    /// Tells a trace of a collection at the end of `scope`, or of a step of it.
+    pub fn collected(
+        &mut self,
+        profiler: &Profiler,
+        scope: Link,
+        reason: &'static str,
+        figures: Collection,
+    ) {
+        if self.active.as_ref().is_some_and(|active| active.tracer.is_some()) {
+            let (proc, scope) = (self.proc as u32, self.chain(profiler, 0, scope));
+            let reason =
+                *self.reasons.entry(reason).or_insert_with(|| profiler.sites().text(reason));
+            self.trace(EventKind::Collection(Collection { proc, scope, reason, ..figures }));
+        }
+    }
+
+    /// Tells a trace that this processor has taken a branch from `victim`.
+    pub fn stole(&mut self, victim: usize) {
+        self.trace(EventKind::Steal(Steal { thief: self.proc as u32, victim: victim as u32 }));
+    }
+
+    fn trace(&mut self, event: EventKind) {
+        if let Some(Active { tracer: Some(tracer), .. }) = &mut self.active {
+            tracer.push(tracer.now(), event);
+        }
     }
 
     /// Notes what has been learnt about a sample.

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
 
 use tallyheap_format::{Frame, Profile, Start, Totals, Writer};
 
-use crate::{RecordError, Session, lock, warn};
+use crate::chronicle::Chronicle;
+use crate::{RecordError, Session, WhenSlow, lock, trace, warn};
 
 /// How long a processor waits for its profile to reach the file.
 const FLUSH_DEADLINE: Duration = Duration::from_millis(500);
@@ -20,7 +21,9 @@ const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 pub(crate) struct Desk {
     path: PathBuf,
     tray: Mutex<Tray>,
-    changed: Condvar,
+    /// The scribe has written a profile.
+    written: Condvar,
+    thread: OnceLock<Thread>,
     scribe: Mutex<Option<JoinHandle<io::Result<()>>>>,
 }
 
@@ -37,19 +40,28 @@ struct Tray {
 
 impl Desk {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, tray: Mutex::default(), changed: Condvar::new(), scribe: Mutex::default() }
+        Self {
+            path,
+            tray: Mutex::default(),
+            written: Condvar::new(),
+            thread: OnceLock::new(),
+            scribe: Mutex::default(),
+        }
     }
 
     /// Starts the scribe, and waits for the first frame.
     pub fn open(session: &Arc<Session>, file: File, start: Start) -> Result<(), RecordError> {
-        let (desk, session) = (&session.desk, session.clone());
+        let (caller, desk, session) = (session, &session.desk, session.clone());
+        let (outlets, intake) = start.trace.then(|| trace::rings(start.procs as usize)).unzip();
+        let chronicle = intake.map(|intake| Chronicle::new(intake, start.procs));
         let (opened, has_opened) = mpsc::channel();
         let work = move || {
             tallyheap_chunks::block_write_signals();
             let mut writer = Writer::new(file)?;
             writer.write(&Frame::Start(start))?;
             let _ = opened.send(());
-            let result = Scribe { session: &session, writer, last: Totals::default() }.work();
+            let result =
+                Scribe { session: &session, writer, last: Totals::default() }.work(chronicle);
             if let Err(cause) = &result {
                 session.peak.give_up();
                 session.desk.acknowledge(u64::MAX);
@@ -59,7 +71,13 @@ impl Desk {
             result
         };
         let scribe = thread::Builder::new().name("tallyheap-scribe".to_owned()).spawn(work);
-        *lock(&desk.scribe) = Some(scribe.map_err(|cause| desk.error(cause))?);
+        let scribe = scribe.map_err(|cause| desk.error(cause))?;
+        if let Some(outlets) = outlets {
+            let may_drop = caller.options.when_slow == WhenSlow::Drop;
+            *lock(&caller.tracers) = outlets.tracers(scribe.thread(), caller.began, may_drop);
+        }
+        desk.thread.get_or_init(|| scribe.thread().clone());
+        *lock(&desk.scribe) = Some(scribe);
         has_opened.recv().or_else(|_| desk.close())
     }
 
@@ -67,18 +85,22 @@ impl Desk {
         RecordError::File { path: self.path.clone(), cause }
     }
 
+    fn wake(&self) {
+        self.thread.get().inspect(|scribe| scribe.unpark());
+    }
+
     pub fn revise(&self, change: impl FnOnce(&mut Profile)) {
         let mut tray = lock(&self.tray);
         change(&mut tray.profile);
         tray.revision += 1;
-        self.changed.notify_all();
+        self.wake();
     }
 
     pub fn flush(&self) {
         let tray = lock(&self.tray);
         let revision = tray.revision;
         let waiting = |tray: &mut Tray| tray.written < revision && !tray.stalled;
-        let woken = self.changed.wait_timeout_while(tray, FLUSH_DEADLINE, waiting);
+        let woken = self.written.wait_timeout_while(tray, FLUSH_DEADLINE, waiting);
         let (mut tray, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
         tray.stalled |= outcome.timed_out();
     }
@@ -86,12 +108,12 @@ impl Desk {
     fn acknowledge(&self, revision: u64) {
         let mut tray = lock(&self.tray);
         (tray.written, tray.stalled) = (revision, false);
-        self.changed.notify_all();
+        self.written.notify_all();
     }
 
     pub fn close(&self) -> Result<(), RecordError> {
         lock(&self.tray).closing = true;
-        self.changed.notify_all();
+        self.wake();
         let Some(scribe) = lock(&self.scribe).take() else { return Ok(()) };
         let result = scribe.join().unwrap_or_else(|_| Err(io::Error::other("its writer panicked")));
         result.map_err(|cause| self.error(cause))
@@ -105,22 +127,24 @@ struct Scribe<'a> {
 }
 
 impl Scribe<'_> {
-    fn work(mut self) -> io::Result<()> {
-        let desk = &self.session.desk;
-        let mut totals_due = Instant::now();
+    fn work(mut self, mut chronicle: Option<Chronicle>) -> io::Result<()> {
+        let session @ Session { desk, began, .. } = self.session;
+        let mut totals_due = Duration::ZERO;
         loop {
-            let idle = |tray: &mut Tray| tray.written == tray.revision && !tray.closing;
-            let nap = totals_due.saturating_duration_since(Instant::now());
-            let woken = desk.changed.wait_timeout_while(lock(&desk.tray), nap, idle);
-            let tray = woken.unwrap_or_else(PoisonError::into_inner).0;
+            let tray = lock(&desk.tray);
             let (revision, closing) = (tray.revision, tray.closing);
             let profile = (tray.written < revision).then(|| tray.profile.clone());
             drop(tray);
 
-            if profile.is_some() || closing || Instant::now() >= totals_due {
+            let flush = profile.is_some() || closing;
+            let events_due = match &mut chronicle {
+                Some(chronicle) => chronicle.advance(session, flush, |frame| self.write(frame))?,
+                None => Duration::MAX,
+            };
+            if flush || began.elapsed() >= totals_due {
                 self.write_totals(closing)?;
                 // Each replaces the last, so their number grows only with the logarithm of the time.
-                totals_due = Instant::now() + TOTALS_PERIOD.max(self.session.began.elapsed() / 20);
+                totals_due = began.elapsed() + TOTALS_PERIOD.max(began.elapsed() / 20);
             }
             if let Some(profile) = profile {
                 self.write(&Frame::Profile(profile))?;
@@ -129,6 +153,7 @@ impl Scribe<'_> {
             if closing {
                 return self.write(&Frame::End);
             }
+            thread::park_timeout(totals_due.min(events_due).saturating_sub(began.elapsed()));
         }
     }
 

@@ -1,8 +1,8 @@
 //! A runtime's profiler, and its recordings.
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
 use std::{env, process};
@@ -14,6 +14,7 @@ use crate::destination::{self, SESSION};
 use crate::peak::Peak;
 use crate::scribe::Desk;
 use crate::tallies::Tallies;
+use crate::trace::Tracer;
 use crate::{Plan, RecordError, Recorder, Sites, Stamp, lock};
 
 /// What the recordings of one runtime share.
@@ -109,6 +110,7 @@ impl Profiler {
         let (path, file) = destination::claim(&options.path)
             .map_err(|cause| RecordError::File { path: options.path.clone(), cause })?;
         let start = Start {
+            trace: options.trace,
             sample_interval: 1 << options.scales().1,
             peak_factor: (options.peak_factor * 1000.0).round() as u32,
             ..self.subject.start()
@@ -121,6 +123,8 @@ impl Profiler {
             tallies: (0..start.procs).map(|_| Arc::new(Tallies::new())).collect(),
             peak: Peak::new(options.peak_factor),
             desk: Desk::new(path.clone()),
+            tracers: Mutex::default(),
+            crest: AtomicU64::new(0),
             options,
         });
         Desk::open(&session, file, start)?;
@@ -144,6 +148,10 @@ pub struct Session {
     pub(crate) tallies: Vec<Arc<Tallies>>,
     pub(crate) peak: Peak,
     pub(crate) desk: Desk,
+    /// Each waits here for its processor.
+    pub(crate) tracers: Mutex<Vec<Option<Tracer>>>,
+    /// The highest held bytes since the last reading in the trace.
+    pub(crate) crest: AtomicU64,
 }
 
 impl Session {
@@ -180,6 +188,17 @@ impl Session {
             }
             profile.retainers = retainers;
         });
+    }
+
+    /// Tells a trace what is held just before some of it is reclaimed.
+    #[inline]
+    pub fn note_crest(&self, held: impl FnOnce() -> Bytes) {
+        if self.options.trace {
+            let held = held().get();
+            if held > self.crest.load(Relaxed) {
+                self.crest.fetch_max(held, Relaxed);
+            }
+        }
     }
 
     /// `held` times the factor.

@@ -31,6 +31,12 @@ impl Stamp {
         Self(id << 16 | u64::from(epoch) << 8 | u64::from(scale) << 2)
     }
 
+    /// Zero unless its birth is in a trace.
+    #[inline]
+    pub(crate) fn id(self) -> u64 {
+        self.0 >> 16
+    }
+
     #[inline]
     pub(crate) fn epoch(self) -> u8 {
         (self.0 >> 8) as u8

@@ -24,6 +24,7 @@ use shared::Shared;
 
 /// What a collection found and cost.
 pub(crate) struct Outcome {
+    pub condemned: Bytes,
     pub live: Bytes,
     pub copied: Bytes,
     /// What had to stay in place for parallel tasks.
@@ -82,7 +83,7 @@ pub(crate) unsafe fn collect(
     let mut collection = Collection::new(pause, condemned, live);
     collection.pinned = pinned;
     processor.journal.collected(collection);
-    Outcome { live, copied: processor.copies.counted() - counted, pinned, work, pause }
+    Outcome { condemned, live, copied: processor.copies.counted() - counted, pinned, work, pause }
 }
 
 struct Pass {

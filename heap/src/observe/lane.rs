@@ -81,7 +81,7 @@ impl Processor {
 
     #[inline(never)]
     fn list_lane(&self, watch: &mut Watch) {
-        let sampler = &mut self.sampling.tools.borrow_mut().sampler;
+        let sampler = &mut *self.sampler();
         // SAFETY: only the lane has moved the frontier since it opened, and it wrote each header.
         for run in unsafe { runs(self.sampling.lane.from.get()..self.cursor.frontier()) } {
             let stamp = sampler.born_in_row(run.descriptor.site, run.size, run.count);

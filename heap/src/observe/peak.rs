@@ -77,15 +77,23 @@ impl Processor {
         }
     }
 
+    #[inline]
+    fn tip(&self, reclaiming: Bytes) -> Option<Arc<Session>> {
+        self.due(Cause::Reclaim, |session| {
+            session.note_crest(|| self.journal.total_held());
+            session.is_large(reclaiming)
+        })
+    }
+
     /// Whether [`watch_tip`](Self::watch_tip) would take a profile.
     #[inline]
     pub fn is_tip(&self, reclaiming: Bytes) -> bool {
-        self.due(Cause::Reclaim, |session| session.is_large(reclaiming)).is_some()
+        self.tip(reclaiming).is_some()
     }
 
     /// Takes a profile if a spike is about to end. `heap` is the current one, and up to date.
     pub fn watch_tip(&self, heap: &mut Heap, reclaiming: Bytes) {
-        if let Some(session) = self.due(Cause::Reclaim, |session| session.is_large(reclaiming)) {
+        if let Some(session) = self.tip(reclaiming) {
             self.profile_from(heap, &session, Cause::Reclaim);
         }
     }

@@ -1,6 +1,6 @@
 //! The life of a sample: its birth, the end of its scope, collections, and its death.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 
 use tallyheap_accounting::Bytes;
 use tallyheap_profile::{Fate, Label, Sampler};
@@ -56,9 +56,13 @@ impl Sampling {
 }
 
 impl Processor {
+    pub fn sampler(&self) -> RefMut<'_, Sampler> {
+        RefMut::map(self.sampling.tools.borrow_mut(), |tools| &mut tools.sampler)
+    }
+
     /// Starts or stops sampling, if the runtime has.
     pub fn follow_recording(&self) {
-        let sampler = &mut self.sampling.tools.borrow_mut().sampler;
+        let sampler = &mut *self.sampler();
         sampler.refresh(&self.observatory.profiler, self.cursor.counted().get());
         self.sampling.next_point.set(Bytes::new(sampler.next_point()));
         self.set_limit();
@@ -117,7 +121,7 @@ impl Processor {
     pub fn watch_for_branch(&self, heap: &mut Heap, depth: usize, site: Site) -> Watch {
         let mut theirs = Watch { origin: Some(site), ..Watch::default() };
         if self.sampling.is_on() || !heap.watch.notes.is_empty() || heap.watch.base != 0 {
-            let sampler = &mut self.sampling.tools.borrow_mut().sampler;
+            let sampler = &mut *self.sampler();
             heap.watch.note_levels(&heap.levels[..depth]);
             let extend = |parent, link| sampler.chain(&self.observatory.profiler, parent, link);
             theirs.base = heap.watch.chain(depth, extend);
@@ -128,6 +132,10 @@ impl Processor {
     /// Drops the samples of a range that is being freed.
     #[inline]
     pub fn forget_samples(&self, watch: &mut Watch, from: Lengths) {
+        if self.sampling.is_on() {
+            let dead = watch.judged[from.judged..].iter().chain(&watch.fresh[from.fresh..]);
+            self.sampler().died(dead.map(|sample| sample.stamp));
+        }
         watch.fresh.truncate(from.fresh);
         watch.judged.truncate(from.judged);
     }
@@ -137,17 +145,19 @@ impl Processor {
     /// # Safety
     /// As for [`Sample::follow`].
     pub unsafe fn sort_samples(&self, watch: &mut Watch, from: Lengths) {
-        let sampler = &mut self.sampling.tools.borrow_mut().sampler;
+        let sampler = &mut *self.sampler();
         watch.judged.extend(watch.fresh.drain(from.fresh..));
-        // SAFETY: the caller's promise; a survivor is valid where it is now.
-        let dead = watch.judged.extract_if(from.judged.., |sample| unsafe {
-            let is_alive = sample.follow();
-            if is_alive && sample.stamp.fate() != Fate::Kept {
-                let (site, size) = sample.describe();
-                sampler.judge(&mut sample.stamp, site, size, Fate::Kept);
-            }
-            !is_alive
-        });
+        // SAFETY: the caller's promise.
+        let is_dead = |sample: &mut Sample| unsafe { !sample.follow() };
+        let mut dead = watch.judged.extract_if(from.judged.., is_dead);
+        sampler.died(dead.by_ref().map(|sample| sample.stamp));
         dead.for_each(drop);
+        for sample in
+            watch.judged[from.judged..].iter_mut().filter(|s| s.stamp.fate() != Fate::Kept)
+        {
+            // SAFETY: a survivor is valid where it is now.
+            let (site, size) = unsafe { sample.describe() };
+            sampler.judge(&mut sample.stamp, site, size, Fate::Kept);
+        }
     }
 }

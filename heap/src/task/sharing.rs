@@ -106,6 +106,7 @@ impl Processor {
             }
             Job::Branch { header, site, heap, done } => {
                 self.journal.stole();
+                victim.inspect(|&victim| self.sampler().stole(victim));
                 let thief = self.worker.index();
                 emit(
                     || tracing::debug!(target: "tallyheap::steal", thief, victim, fork = %site, "steal"),
