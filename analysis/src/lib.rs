@@ -12,6 +12,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod alive;
 mod arithmetic;
 mod calibration;
 mod comparison;
@@ -19,8 +20,10 @@ pub mod export;
 mod page;
 mod recording;
 mod report;
+mod stream;
 mod wording;
 
 pub use comparison::Comparison;
 pub use recording::Recording;
 pub use report::Report;
+pub use stream::Stream;

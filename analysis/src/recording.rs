@@ -2,13 +2,16 @@
 
 use std::io::Read;
 
-use tallyheap_format::{Damage, Error, Frame, Names, Profile, Reader, Start, Totals};
+use tallyheap_format::{Damage, Error, Names, Profile, Reader, Reduction, Start, Totals};
+
+use crate::Stream;
 
 /// The latest figures in a recording. Its size does not depend on the length of the file.
 #[derive(Clone, Debug)]
 pub struct Recording {
     start: Start,
     names: Names,
+    reductions: Vec<Reduction>,
     totals: Option<Totals>,
     profile: Option<Profile>,
     damage: Option<Damage>,
@@ -20,17 +23,18 @@ impl Recording {
     /// # Errors
     /// If the input fails, or is empty, no recording, too new, or damaged in its first frame.
     pub fn read(input: impl Read) -> Result<Self, Error> {
-        let mut reader = Reader::new(input)?;
-        let (mut totals, mut profile) = (None, None);
-        while let Some(frame) = reader.next_frame()? {
-            match frame {
-                Frame::Totals(latest) => totals = Some(latest),
-                Frame::Profile(latest) => profile = Some(latest),
-                _ => {}
-            }
-        }
+        Ok(Stream::new(input)?.finish()?)
+    }
+
+    /// What a [`Stream`] has gathered by its end.
+    pub(crate) fn from_parts<R>(
+        reader: &Reader<R>,
+        reductions: Vec<Reduction>,
+        totals: Option<Totals>,
+        profile: Option<Profile>,
+    ) -> Self {
         let (start, names) = (reader.start().clone(), reader.names().clone());
-        Ok(Self { start, names, totals, profile, damage: reader.damage().cloned() })
+        Self { start, names, reductions, totals, profile, damage: reader.damage().cloned() }
     }
 
     /// What was recorded, and how.
@@ -56,6 +60,16 @@ impl Recording {
     /// Why the file stops early, if it does.
     pub fn damage(&self) -> Option<&Damage> {
         self.damage.as_ref()
+    }
+
+    /// The strips that the trace has been through, the earliest first.
+    pub fn reductions(&self) -> &[Reduction] {
+        &self.reductions
+    }
+
+    /// Whether it has no [`damage`](Self::damage), and was not stripped from a file that had.
+    pub fn is_complete(&self) -> bool {
+        self.damage.is_none() && !self.reductions.iter().any(|reduction| reduction.incomplete)
     }
 
     /// Whether every object has a site, so that no figure is an estimate.

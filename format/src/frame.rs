@@ -1,7 +1,7 @@
 //! The kinds of frame, and the envelope around each.
 
 use crate::wire::{Malformed, Wire};
-use crate::{Events, Names, Profile, Totals};
+use crate::{Events, Names, Profile, Reduction, Totals};
 
 /// The version of the format that this crate writes, and the latest that it reads.
 pub const VERSION: u32 = 1;
@@ -84,6 +84,8 @@ frames! {
     Profile(Profile) = 4,
     /// The next part of a trace.
     Events(Events) = 5,
+    /// A strip that the trace has been through. These follow the start, the earliest first.
+    Reduction(Reduction) = 6,
 }
 
 /// The four little-endian words before a body.

@@ -26,6 +26,7 @@ mod frame;
 mod names;
 mod profile;
 mod reader;
+mod reduction;
 mod totals;
 mod writer;
 
@@ -37,5 +38,6 @@ pub use profile::{
     Absent, Cause, Overhead, Profile, Retainer, Retainers, SampledAt, SiteShare, TypeShare,
 };
 pub use reader::Reader;
+pub use reduction::{Combine, MAX_REDUCTIONS, Portion, Reduction};
 pub use totals::{Counters, SiteTotal, SizeClass, Totals};
 pub use writer::Writer;

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use crate::frame::{Envelope, MAGIC};
 use crate::wire::Malformed;
-use crate::{Damage, Error, Frame, MAX_FRAME, Names, Start, VERSION};
+use crate::{Damage, Error, Frame, MAX_FRAME, MAX_REDUCTIONS, Names, Start, VERSION};
 
 /// Reads the frames of a file or a pipe in one pass.
 ///
@@ -19,6 +19,8 @@ pub struct Reader<R> {
     names: Names,
     /// The time of the last event.
     micros: u64,
+    /// How many reductions may still come.
+    reductions: usize,
     /// `Some` once there are no more frames.
     ending: Option<Result<(), Damage>>,
 }
@@ -37,6 +39,7 @@ impl<R: Read> Reader<R> {
             start: Start::default(),
             names: Names::new(),
             micros: 0,
+            reductions: MAX_REDUCTIONS,
             ending: None,
         };
         let whole = this.fill(MAGIC.len() + 4)?;
@@ -85,12 +88,16 @@ impl<R: Read> Reader<R> {
     }
 
     fn check(&mut self, frame: &Frame) -> Result<(), Malformed> {
+        if !matches!(frame, Frame::Reduction(_)) {
+            self.reductions = 0;
+        }
         match frame {
             Frame::Start(_) => Err("it is a second start"),
             Frame::Names(more) => self.names.extend(more),
             Frame::Totals(totals) => totals.check(&self.names),
             Frame::Profile(profile) => profile.check(&self.names),
             Frame::Events(events) => events.check(&self.names, self.start.procs, &mut self.micros),
+            Frame::Reduction(reduction) => reduction.check(&mut self.reductions),
             Frame::End => Ok(()),
         }
     }

@@ -38,7 +38,7 @@ impl Report {
             version: JSON_VERSION,
             answer: String::new(),
             warnings: answer::warnings(recording),
-            complete: recording.damage().is_none(),
+            complete: recording.is_complete(),
             exact: recording.is_exact(),
             program: printable(&start.program),
             pid: start.pid,

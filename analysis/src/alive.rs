@@ -1,0 +1,202 @@
+//! The allocations that are alive at one point of a trace.
+//!
+//! Most die young, so there are two generations. The young one fits in a cache. The old one takes
+//! at most 72 bytes for each allocation, and does not grow with the number that have died.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use tallyheap_format::Allocation;
+
+/// The births after which the young generation's survivors become old.
+const YOUNG: usize = if cfg!(test) { 16 } else { 1 << 14 };
+
+/// An allocation and its birth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Life {
+    pub id: u64,
+    /// The time of its birth.
+    pub micros: u64,
+    /// The number of births before it.
+    pub ordinal: u64,
+    pub allocation: Allocation,
+}
+
+/// The allocations that have been born and have not died, by id and in the order of their births.
+#[derive(Debug, Default)]
+pub(crate) struct Alive {
+    young: Generation,
+    old: Generation,
+    births: u64,
+}
+
+impl Alive {
+    /// Notes a birth. If `id` was alive, that allocation ends here, and is returned.
+    #[inline]
+    pub fn insert(&mut self, id: u64, micros: u64, allocation: Allocation) -> Option<Life> {
+        let replaced = self.remove(id);
+        if self.young.slots.len() == YOUNG {
+            self.promote();
+        }
+        self.young.push(Slot { id, micros, ordinal: self.births, allocation: Some(allocation) });
+        self.births += 1;
+        replaced
+    }
+
+    /// Notes a death, and returns the allocation if it was alive.
+    #[inline]
+    pub fn remove(&mut self, id: u64) -> Option<Life> {
+        self.young.remove(id).or_else(|| self.old.remove(id))
+    }
+
+    /// The number of births so far.
+    pub fn births(&self) -> u64 {
+        self.births
+    }
+
+    /// Those whose ordinals are in the range, the oldest first. `0..u64::MAX` gives all.
+    pub fn born(&self, ordinals: Range<u64>) -> impl Iterator<Item = Life> {
+        self.old.born(ordinals.clone()).chain(self.young.born(ordinals))
+    }
+
+    #[cold]
+    fn promote(&mut self) {
+        let Self { young, old, .. } = self;
+        if old.slots.len() - old.index.len() > old.index.len() / 4 {
+            old.compact();
+        }
+        young.slots.drain(..).filter(Slot::is_alive).for_each(|slot| old.push(slot));
+        young.index.clear();
+    }
+}
+
+/// A [`Life`], or the gap that it has left.
+#[derive(Debug)]
+struct Slot {
+    id: u64,
+    micros: u64,
+    ordinal: u64,
+    allocation: Option<Allocation>,
+}
+
+impl Slot {
+    fn is_alive(&self) -> bool {
+        self.allocation.is_some()
+    }
+
+    fn life(&self) -> Option<Life> {
+        let &Self { id, micros, ordinal, allocation } = self;
+        Some(Life { id, micros, ordinal, allocation: allocation? })
+    }
+}
+
+#[derive(Debug, Default)]
+struct Generation {
+    /// In the order of their ordinals.
+    slots: Vec<Slot>,
+    /// The positions of those that are alive, by id.
+    index: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    /// No id here is higher. Ids mostly rise, so this spares most births a search.
+    highest: u64,
+}
+
+impl Generation {
+    #[inline]
+    fn push(&mut self, slot: Slot) {
+        let Self { slots, index, hasher, highest } = self;
+        let position = u32::try_from(slots.len()).expect("memory ends before 2^32 slots do");
+        let rehash = |&at: &u32| hasher.hash_one(slots[at as usize].id);
+        index.insert_unique(hasher.hash_one(slot.id), position, rehash);
+        *highest = slot.id.max(*highest);
+        slots.push(slot);
+    }
+
+    #[inline]
+    fn remove(&mut self, id: u64) -> Option<Life> {
+        if id > self.highest {
+            return None;
+        }
+        let is_it = |&at: &u32| self.slots[at as usize].id == id;
+        let (position, _) = self.index.find_entry(self.hasher.hash_one(id), is_it).ok()?.remove();
+        let slot = &mut self.slots[position as usize];
+        let life = slot.life();
+        slot.allocation = None;
+        life
+    }
+
+    fn born(&self, ordinals: Range<u64>) -> impl Iterator<Item = Life> {
+        // Callers mostly ask for the latest, or for the earliest.
+        let first = match &self.slots[..] {
+            [.., last] if last.ordinal < ordinals.start => self.slots.len(),
+            slots => slots.partition_point(|slot| slot.ordinal < ordinals.start),
+        };
+        let slots = self.slots[first..].iter().take_while(move |slot| slot.ordinal < ordinals.end);
+        slots.filter_map(Slot::life)
+    }
+
+    /// Closes the gaps. The index is renumbered in place, which is faster than hashing again.
+    fn compact(&mut self) {
+        let mut before = 0;
+        // For each 64 slots, how many are alive before them, and a bit for each that is.
+        let blocks = Vec::from_iter(self.slots.chunks(64).map(|block| {
+            let bits = block.iter().rfold(0, |bits, slot| bits << 1 | u64::from(slot.is_alive()));
+            before += bits.count_ones();
+            (before - bits.count_ones(), bits)
+        }));
+        for position in &mut self.index {
+            let (before, bits) = blocks[*position as usize / 64];
+            *position = before + (bits & ((1 << (*position % 64)) - 1)).count_ones();
+        }
+        self.slots.retain(Slot::is_alive);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::{Alive, Allocation, Life, YOUNG};
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 50,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn it_agrees_with_a_list(steps in vec((any::<bool>(), 0..300_u64, 0..600_u64), 0..1500)) {
+            let (mut alive, mut list) = (Alive::default(), Vec::<Life>::new());
+            let mut ordinal = 0;
+            for (micros, (is_birth, id, from)) in (0..).zip(steps) {
+                let ended = list.iter().position(|life| life.id == id).map(|at| list.remove(at));
+                if is_birth {
+                    let allocation = Allocation { size: from, ..Allocation::default() };
+                    prop_assert_eq!(alive.insert(id, micros, allocation), ended);
+                    list.push(Life { id, micros, ordinal, allocation });
+                    ordinal += 1;
+                } else {
+                    prop_assert_eq!(alive.remove(id), ended);
+                }
+                let range = from..from + id;
+                let expected = list.iter().filter(|life| range.contains(&life.ordinal));
+                prop_assert!(alive.born(range.clone()).eq(expected.copied()));
+            }
+        }
+    }
+
+    #[test]
+    fn the_dead_take_no_room() {
+        let mut alive = Alive::default();
+        for id in 100..100_000 {
+            alive.insert(id, 0, Allocation::default());
+            alive.remove(id - 100);
+            assert!(alive.old.slots.len() <= 125 + YOUNG);
+        }
+    }
+}
