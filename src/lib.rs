@@ -33,4 +33,6 @@ mod manual {
     mod profiling {}
     #[doc = include_str!("../docs/scheduling.md")]
     mod scheduling {}
+    #[doc = include_str!("../docs/tracing.md")]
+    mod tracing {}
 }

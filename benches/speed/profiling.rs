@@ -3,9 +3,10 @@
 use std::hint::black_box;
 
 use tallyheap::{Gc, Recorder, Runtime, Task, Trace};
+use tallyheap_analysis::Recording;
 
 use crate::binary_trees;
-use crate::support::{Bench, runtime};
+use crate::support::{Bench, runtime, selected, verdict};
 
 #[derive(Trace)]
 struct Link<'h>(u64, Option<Gc<'h, Link<'h>>>);
@@ -30,7 +31,7 @@ fn grow_in_loop(t: &Task) -> u64 {
 }
 
 /// The time includes opening the file, the last profile, and closing it.
-pub fn recorded<R>(procs: usize, settings: Settings, program: impl FnOnce(&Runtime) -> R) -> R {
+fn recorded<R>(procs: usize, settings: Settings, program: impl FnOnce(&Runtime) -> R) -> R {
     let (folder, rt) = (tempfile::tempdir().expect("there is room for a file"), runtime(procs));
     rt.start_recording(settings(Recorder::new(folder.path().join("heap.tally"))))
         .expect("it opens");
@@ -41,6 +42,21 @@ pub fn recorded<R>(procs: usize, settings: Settings, program: impl FnOnce(&Runti
 
 type Settings = fn(Recorder) -> Recorder;
 
+const TRACE_SIZE: &str = "sampled trace, the file for each sample";
+
+/// The whole file counts, with its counters and profiles.
+fn trace_size<R>(program: impl FnOnce(&Runtime) -> R) -> f64 {
+    let (file, rt) =
+        (tempfile::NamedTempFile::new().expect("there is room for a file"), runtime(2));
+    rt.start_recording(Recorder::new(&file).trace(true)).expect("it opens");
+    program(&rt);
+    rt.stop_recording().expect("it is written");
+    let bytes = std::fs::read(&file).expect("it can be read");
+    let recording = Recording::read(&bytes[..]).expect("it is a recording");
+    let sites = &recording.totals().expect("it has totals").sites;
+    bytes.len() as f64 / sites.iter().map(|site| site.samples).sum::<u64>() as f64
+}
+
 pub fn run() {
     let trees = |rt: &Runtime| rt.run(binary_trees::ours);
     for procs in [1, 2] {
@@ -50,6 +66,18 @@ pub fn run() {
             "not recording",
             || trees(&runtime(procs)),
         );
+    }
+    for procs in [1, 2] {
+        let name = &format!("sampled trace, binary-trees, {procs} thread(s)");
+        Bench { name, operations: 1, rounds: 5, target: Some(1.05) }.against(
+            || recorded(procs, |recorder| recorder.trace(true), trees),
+            "not recording",
+            || trees(&runtime(procs)),
+        );
+    }
+    if selected(TRACE_SIZE) {
+        let bytes = trace_size(trees);
+        println!("{TRACE_SIZE:44} {bytes:>8.1} B {}", verdict(bytes, Some(16.0)));
     }
     let name = "exact recording, binary-trees, each object";
     Bench { name, operations: binary_trees::objects(), rounds: 3, target: Some(15.0) }

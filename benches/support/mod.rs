@@ -25,7 +25,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-fn verdict(figure: f64, target: Option<f64>) -> String {
+pub fn verdict(figure: f64, target: Option<f64>) -> String {
     match target {
         Some(target) if figure <= target => format!("(target {target}: met)"),
         Some(target) => format!("(target {target}: MISSED)"),

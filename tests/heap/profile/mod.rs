@@ -6,6 +6,7 @@ mod peaks;
 mod retainers;
 mod sampling;
 mod sites;
+mod trace;
 
 use std::fs::File;
 use std::panic::Location;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tallyheap::{Builder, Recorder, Runtime};
 use tallyheap_analysis::{Recording, Report};
-use tallyheap_format::{Frame, Names, Profile, Reader, SiteId, SiteTotal, Totals};
+use tallyheap_format::{Event, Frame, Names, Profile, Reader, SiteId, SiteTotal, Totals};
 use tempfile::TempDir;
 
 /// A place for a recording, which is removed with it.
@@ -39,6 +40,7 @@ pub struct Recorded {
     pub names: Names,
     pub totals: Totals,
     pub profiles: Vec<Profile>,
+    pub events: Vec<Event>,
     pub report: Value,
 }
 
@@ -76,11 +78,12 @@ impl Recorded {
     /// Reads a file, and checks what must hold of every profile.
     pub fn read(path: &Path) -> Self {
         let mut reader = Reader::new(File::open(path).unwrap()).unwrap();
-        let (mut totals, mut profiles) = (Totals::default(), Vec::new());
+        let (mut totals, mut profiles, mut events) = (Totals::default(), Vec::new(), Vec::new());
         while let Some(frame) = reader.next_frame().unwrap() {
             match frame {
                 Frame::Totals(later) => totals = later,
                 Frame::Profile(profile) => profiles.push(profile),
+                Frame::Events(more) => events.extend(more.0),
                 _ => {}
             }
         }
@@ -97,7 +100,7 @@ impl Recorded {
         }
         let report = Report::new(&Recording::read(File::open(path).unwrap()).unwrap());
         let report = serde_json::from_str(&report.to_json()).unwrap();
-        Self { names: reader.names().clone(), totals, profiles, report }
+        Self { names: reader.names().clone(), totals, profiles, events, report }
     }
 
     pub fn peak(&self) -> &Profile {

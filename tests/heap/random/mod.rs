@@ -29,12 +29,17 @@ use crate::support::{assert_books, small_chunks};
 fn watch(rt: &Runtime, case: u32) -> impl FnOnce(u64) {
     let (scratch, exact) = (case.is_multiple_of(4).then(Scratch::new), case.is_multiple_of(8));
     if let Some(scratch) = &scratch {
-        rt.start_recording(scratch.recorder(exact).peak_factor(1.01)).unwrap();
+        rt.start_recording(scratch.recorder(exact).peak_factor(1.01).trace(case.is_multiple_of(3)))
+            .unwrap();
     }
     move |bytes| {
         let Some(scratch) = scratch else { return };
         rt.stop_recording().unwrap();
         let recorded = Recorded::read(&scratch.path);
+        let replay = recorded.replay();
+        assert!(
+            replay.alive.is_empty() && (!exact || !case.is_multiple_of(3) || replay.born == bytes)
+        );
         let by_site: u64 = recorded.totals.sites.iter().map(|site| site.bytes).sum();
         assert!(!exact || by_site == bytes, "the sites have {by_site} of {bytes} bytes");
     }
