@@ -13,7 +13,7 @@ pub use tallyheap_heap::{
     slice_size,
 };
 
-pub use tallyheap_profile::{Label, RecordError, Recorder, WhenSlow};
+pub use tallyheap_profile::{Label, RecordError, Recorder, Snapshot, WhenSlow};
 
 /// When to collect: the policies that [`Builder::policy`] takes, and what they are told.
 pub mod policy {

@@ -5,6 +5,9 @@ mod binary_trees;
 mod forks;
 mod mutation;
 mod profiling;
+#[path = "../support/shapes.rs"]
+mod shapes;
+mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -14,6 +17,7 @@ fn main() {
     mutation::run();
     binary_trees::run();
     profiling::run();
+    snapshots::run();
 }
 
 fn rayon_pool(threads: usize) -> rayon::ThreadPool {

@@ -14,7 +14,7 @@ mod store;
 
 pub use cursor::FrontierCursor;
 #[doc(hidden)]
-pub use os::{at_exit, block_write_signals, open_pipe};
+pub use os::{at_exit, block_write_signals, open_pipe, user_id};
 pub use pool::Pool;
 pub use region::{FrontierError, Move, Region};
 pub use segment::{Chunk, MAX_ALIGN, tag_of};

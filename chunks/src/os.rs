@@ -86,6 +86,12 @@ pub fn at_exit(hook: extern "C" fn()) {
     unsafe { libc::atexit(hook) };
 }
 
+/// The user as whom this process acts.
+pub fn user_id() -> u32 {
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
 /// Opens a named pipe for writing. Returns `None`, instead of waiting, if it has no reader.
 pub fn open_pipe(path: &Path) -> io::Result<Option<File>> {
     let file = match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {

@@ -1,7 +1,7 @@
 //! The kinds of frame, and the envelope around each.
 
 use crate::wire::{Malformed, Wire};
-use crate::{Events, Names, Profile, Reduction, Totals};
+use crate::{Events, Names, Objects, Profile, Reduction, Snapshot, Totals};
 
 /// The version of the format that this crate writes, and the latest that it reads.
 pub const VERSION: u32 = 1;
@@ -86,6 +86,10 @@ frames! {
     Events(Events) = 5,
     /// A strip that the trace has been through. These follow the start, the earliest first.
     Reduction(Reduction) = 6,
+    /// The beginning of a snapshot. A recording has at most one.
+    Snapshot(Snapshot) = 7,
+    /// The next of its objects.
+    Objects(Objects) = 8,
 }
 
 /// The four little-endian words before a body.

@@ -20,6 +20,7 @@
 #[macro_use]
 mod wire;
 
+pub mod control;
 mod error;
 mod events;
 mod frame;
@@ -27,6 +28,7 @@ mod names;
 mod profile;
 mod reader;
 mod reduction;
+mod snapshot;
 mod totals;
 mod writer;
 
@@ -39,5 +41,6 @@ pub use profile::{
 };
 pub use reader::Reader;
 pub use reduction::{Combine, MAX_REDUCTIONS, Portion, Reduction};
+pub use snapshot::{Objects, Row, Snapshot};
 pub use totals::{Counters, SiteTotal, SizeClass, Totals};
 pub use writer::Writer;

@@ -19,6 +19,7 @@ pub struct Reader<R> {
     names: Names,
     /// The time of the last event.
     micros: u64,
+    has_snapshot: bool,
     /// How many reductions may still come.
     reductions: usize,
     /// `Some` once there are no more frames.
@@ -39,6 +40,7 @@ impl<R: Read> Reader<R> {
             start: Start::default(),
             names: Names::new(),
             micros: 0,
+            has_snapshot: false,
             reductions: MAX_REDUCTIONS,
             ending: None,
         };
@@ -98,7 +100,14 @@ impl<R: Read> Reader<R> {
             Frame::Profile(profile) => profile.check(&self.names),
             Frame::Events(events) => events.check(&self.names, self.start.procs, &mut self.micros),
             Frame::Reduction(reduction) => reduction.check(&mut self.reductions),
-            Frame::End => Ok(()),
+            Frame::Snapshot(_) if std::mem::replace(&mut self.has_snapshot, true) => {
+                Err("it is a second snapshot")
+            }
+            Frame::Objects(_) if !self.has_snapshot => {
+                Err("it has objects, but no snapshot has begun")
+            }
+            Frame::Objects(objects) => objects.check(&self.names),
+            Frame::Snapshot(_) | Frame::End => Ok(()),
         }
     }
 

@@ -36,6 +36,7 @@ pub(crate) struct Settings {
 /// | `TALLYHEAP_HEAP_LIMIT` | as [`heap_limit`](Self::heap_limit): `512M`, `512MiB`, `512 mb` and `0.5G` all mean 2^29 bytes |
 /// | `TALLYHEAP_SLACK` | as [`slack`](Self::slack) |
 /// | `TALLYHEAP_SUMMARY` | `text` or `json`: print the statistics to standard error when the runtime ends |
+/// | `TALLYHEAP_LISTEN` | `1` or `0`: as [`listen`](Self::listen) |
 /// | `TALLYHEAP_RECORD` | a path: as [`record`](Self::record), with the settings below |
 /// | `TALLYHEAP_SAMPLE` | `exact`, or a size as for [`Recorder::sample_interval`] |
 /// | `TALLYHEAP_PEAK_FACTOR` | as [`Recorder::peak_factor`] |
@@ -53,6 +54,7 @@ pub struct Builder {
     stress: bool,
     environment: bool,
     recorder: Option<Recorder>,
+    listen: bool,
 }
 
 impl Builder {
@@ -68,6 +70,7 @@ impl Builder {
             stress: false,
             environment: true,
             recorder: None,
+            listen: false,
         }
     }
 
@@ -122,6 +125,14 @@ impl Builder {
         self
     }
 
+    /// Whether `tallyheap stat` and `tallyheap snapshot` can reach the runtime, through a Unix socket
+    /// that only this user can use. That costs one sleeping thread. If the socket cannot be opened,
+    /// a warning goes to standard error and the program runs all the same.
+    pub fn listen(mut self, on: bool) -> Self {
+        self.listen = on;
+        self
+    }
+
     /// Whether the environment variables apply, as they do by default.
     pub fn environment(mut self, on: bool) -> Self {
         self.environment = on;
@@ -167,11 +178,13 @@ impl Builder {
         let mut balanced = check_slack(self.slack)?;
         let mut heap_limit = self.heap_limit.map(check_limit).transpose()?;
         let mut summary = None;
-        let mut recorder = self.recorder;
+        let (mut recorder, mut listen) = (self.recorder, self.listen);
         recorder.iter().try_for_each(Recorder::check).map_err(BuildError::Recorder)?;
 
         if self.environment {
-            use environment::{HEAP_LIMIT, PROCS, SLACK, SUMMARY, number, read, size};
+            use environment::{
+                HEAP_LIMIT, LISTEN, PROCS, SLACK, SUMMARY, number, read, size, switch,
+            };
             let reason = |error: BuildError| error.to_string();
             let whole = |text: &str| text.parse().map_err(|_| "expected a whole number".to_owned());
             procs = read(PROCS, |text| check_procs(whole(text)?).map_err(reason))?.unwrap_or(procs);
@@ -180,6 +193,7 @@ impl Builder {
             heap_limit =
                 read(HEAP_LIMIT, |text| check_limit(size(text)?).map_err(reason))?.or(heap_limit);
             summary = read(SUMMARY, Format::parse)?.flatten();
+            listen = read(LISTEN, switch)?.unwrap_or(listen);
             match environment::recorder() {
                 Ok(given) => recorder = given.or(recorder),
                 Err(error) => warn(format_args!("{error}; nothing is recorded for it")),
@@ -189,7 +203,7 @@ impl Builder {
         let policy = self.policy.unwrap_or_else(|| Arc::new(balanced));
         let settings =
             Settings { procs, stack_size, chunk_size, heap_limit, policy, size_histogram, stress };
-        let runtime = Runtime::start(&settings, summary).map_err(BuildError::Thread)?;
+        let runtime = Runtime::start(&settings, summary, listen).map_err(BuildError::Thread)?;
         if let Some(Err(error)) = recorder.map(|recorder| runtime.start_recording(recorder)) {
             warn(error);
         }

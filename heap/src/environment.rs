@@ -11,6 +11,7 @@ pub(crate) const PROCS: &str = "TALLYHEAP_PROCS";
 pub(crate) const HEAP_LIMIT: &str = "TALLYHEAP_HEAP_LIMIT";
 pub(crate) const SLACK: &str = "TALLYHEAP_SLACK";
 pub(crate) const SUMMARY: &str = "TALLYHEAP_SUMMARY";
+pub(crate) const LISTEN: &str = "TALLYHEAP_LISTEN";
 const RECORD: &str = "TALLYHEAP_RECORD";
 const SAMPLE: &str = "TALLYHEAP_SAMPLE";
 const TRACE: &str = "TALLYHEAP_TRACE";
@@ -40,6 +41,14 @@ pub(crate) fn number(text: &str) -> Result<f64, String> {
     text.parse().map_err(|_| "expected a number such as 1.5 or 2".to_owned())
 }
 
+pub(crate) fn switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "on" | "true" | "yes" => Ok(true),
+        "0" | "off" | "false" | "no" => Ok(false),
+        _ => Err("expected 1 or 0".to_owned()),
+    }
+}
+
 /// The recording that the environment asks for.
 pub(crate) fn recorder() -> Result<Option<Recorder>, BuildError> {
     let Some(path) = env::var_os(RECORD).filter(|path| !path.is_empty()) else { return Ok(None) };
@@ -56,10 +65,9 @@ pub(crate) fn recorder() -> Result<Option<Recorder>, BuildError> {
     })?;
     apply(PEAK_FACTOR, |recorder, text| Ok(recorder.peak_factor(number(text)?)))?;
     apply(TRACE, |recorder, text| match text.to_ascii_lowercase().as_str() {
-        "1" | "wait" => Ok(recorder.trace(true)),
+        "wait" => Ok(recorder.trace(true)),
         "drop" => Ok(recorder.trace(true).when_slow(WhenSlow::Drop)),
-        "0" | "off" => Ok(recorder),
-        _ => Err("expected wait, drop or off".to_owned()),
+        _ => Ok(recorder.trace(switch(text).map_err(|_| "expected wait, drop or off")?)),
     })?;
     Ok(Some(recorder))
 }

@@ -5,12 +5,13 @@ use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::ptr::{self, NonNull};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 use std::{fmt, io};
 
 use tallyheap_accounting::sync::Arc;
 use tallyheap_accounting::{Bytes, Histograms, Ledger, Stats};
 use tallyheap_chunks::Store;
-use tallyheap_profile::{RecordError, Recorder};
+use tallyheap_profile::{Listener, RecordError, Recorder, Snapshot, warn};
 use tallyheap_sched::pool::{Handoff, Pool};
 
 use crate::builder::Settings;
@@ -42,7 +43,7 @@ struct Threads {
     pool: Arc<Pool<Job>>,
     handles: Vec<JoinHandle<()>>,
     observatory: Arc<Observatory>,
-    /// Finishes the recording, before the threads end.
+    /// Closes the socket and finishes the recording, before the threads end.
     last_look: Option<AtExit>,
     /// Prints the summary, after they have.
     _summary: Option<AtExit>,
@@ -64,17 +65,29 @@ impl Runtime {
         Builder::new()
     }
 
-    pub(crate) fn start(settings: &Settings, summary: Option<Format>) -> io::Result<Self> {
+    pub(crate) fn start(
+        settings: &Settings,
+        summary: Option<Format>,
+        listen: bool,
+    ) -> io::Result<Self> {
         let &Settings { procs, stack_size, .. } = settings;
         let (ledger, writers) = Ledger::new(procs);
         let (pool, workers) = Pool::new(procs);
         let store = Store::new(settings.chunk_size, ledger.clone());
         let store = Arc::new(store.with_limit(settings.heap_limit));
         let observatory = Arc::new(Observatory::new(settings, ledger.clone(), &pool));
+        let listener = listen.then(|| {
+            let observatory = observatory.clone();
+            Listener::open(ledger.clone(), move |deadline| observatory.snapshot(deadline))
+        });
+        let listener = listener.and_then(|opened| opened.map_err(warn).ok());
         let last_look = AtExit::new({
             let observatory = observatory.clone();
-            // A failure has been reported when it happened.
-            move || _ = observatory.stop_recording()
+            move || {
+                drop(listener);
+                // A failure has been reported when it happened.
+                let _ = observatory.stop_recording();
+            }
         });
         let mut threads = Threads {
             pool,
@@ -203,6 +216,27 @@ impl Runtime {
     /// If no recording is running, or a write to its file has failed.
     pub fn stop_recording(&self) -> Result<(), RecordError> {
         self.observatory().stop_recording()
+    }
+
+    /// Stops every processor at its next safepoint, captures all objects, and lets them go on. It
+    /// needs no recording, and runs no code of the program's but [`Trace`](crate::Trace).
+    ///
+    /// Any thread may call it, and so may a task. A processor that has not stopped after a second
+    /// is left out, and [named](Snapshot::absent); see [`Task::blocking`] and [`Task::poll`].
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
+    /// let _state = rt.persistent(|t| t.keep(t.alloc(t.alloc_str("hello"))));
+    /// let snapshot = rt.snapshot();
+    /// assert_eq!((snapshot.objects(), snapshot.held()), (2, rt.stats().held));
+    /// ```
+    pub fn snapshot(&self) -> Snapshot {
+        self.snapshot_within(Duration::from_secs(1))
+    }
+
+    /// Like [`snapshot`](Self::snapshot), with another time to wait for a processor.
+    pub fn snapshot_within(&self, deadline: Duration) -> Snapshot {
+        self.observatory().snapshot(deadline)
     }
 
     /// The number of processors.

@@ -26,14 +26,15 @@ pub(crate) fn claim(wanted: &Path) -> io::Result<(PathBuf, File)> {
             1 => path.push(format!(".{pid}")),
             _ => path.push(format!(".{pid}.{attempt}")),
         }
-        if let Some(file) = try_claim(path.as_ref())? {
+        if let Some(file) = try_claim(path.as_ref(), Some(*SESSION))? {
             return Ok((path.into(), file));
         }
     }
     unreachable!("there are not that many files")
 }
 
-fn try_claim(path: &Path) -> io::Result<Option<File>> {
+/// Opens, locks and empties `path`, unless it is locked or is a recording of the `spared` session.
+pub(crate) fn try_claim(path: &Path, spared: Option<u64>) -> io::Result<Option<File>> {
     let kind = fs::metadata(path).map(|metadata| metadata.file_type()).ok();
     let is_file = kind.is_none_or(|kind| kind.is_file());
     let mut file = match kind {
@@ -50,7 +51,7 @@ fn try_claim(path: &Path) -> io::Result<Option<File>> {
     }
     if is_file {
         match Reader::new(&file) {
-            Ok(old) if old.start().session == *SESSION => return Ok(None),
+            Ok(old) if Some(old.start().session) == spared => return Ok(None),
             Err(Error::Foreign) => {
                 let problem = "the file exists and is no recording, so it is left as it is";
                 return Err(io::Error::new(io::ErrorKind::AlreadyExists, problem));

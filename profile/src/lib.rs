@@ -10,12 +10,14 @@ mod chronicle;
 mod destination;
 mod forest;
 mod label;
+mod listener;
 mod options;
 mod peak;
 mod sampler;
 mod scribe;
 mod session;
 mod sites;
+mod snapshot;
 mod stamp;
 mod survey;
 mod tallies;
@@ -24,14 +26,16 @@ mod trace;
 pub use addresses::AddressSet;
 pub use forest::{Forest, Node};
 pub use label::Label;
+pub use listener::Listener;
 pub use options::{RecordError, Recorder, WhenSlow};
 pub use peak::Plan;
 pub use sampler::Sampler;
 pub use session::{Profiler, Session};
 pub use sites::{Class, Link, Sites};
+pub use snapshot::{Capture, Snapshot};
 pub use stamp::{Fate, Stamp};
 pub use survey::{Survey, Tables};
-pub use tallyheap_format::{Cause, Collection, ScopeId, SiteId};
+pub use tallyheap_format::{Cause, Collection, Row, ScopeId, SiteId};
 
 /// Tells the user on standard error. If that is closed, it is no reason to disturb the program.
 pub fn warn(message: impl std::fmt::Display) {

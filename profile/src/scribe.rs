@@ -167,12 +167,8 @@ impl Scribe<'_> {
         Ok(())
     }
 
-    /// Writes the names first. Their lock is never held during a write.
     fn write(&mut self, frame: &Frame) -> io::Result<()> {
-        loop {
-            let missing = self.writer.missing(&lock(&self.session.subject.sites).names);
-            let Some(names) = missing else { return self.writer.write(frame) };
-            self.writer.write(&names)?;
-        }
+        self.session.subject.write_names(&mut self.writer)?;
+        self.writer.write(frame)
     }
 }

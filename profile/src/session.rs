@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
-use std::{env, process};
+use std::{env, io, process};
 
-use tallyheap_accounting::{Bytes, Ledger, Usage};
-use tallyheap_format::{Cause, Counters, Profile, Retainers, Start, Totals};
+use tallyheap_accounting::{Bytes, Ledger, Stats, Usage};
+use tallyheap_format::{Cause, Counters, Profile, Retainers, Start, Totals, Writer};
 
 use crate::destination::{self, SESSION};
 use crate::peak::Peak;
@@ -41,9 +41,17 @@ impl Subject {
         }
     }
 
+    /// Writes the names that the file lacks. Their lock is never held during a write.
+    pub fn write_names(&self, writer: &mut Writer<impl io::Write>) -> io::Result<()> {
+        loop {
+            let missing = writer.missing(&lock(&self.sites).names);
+            let Some(names) = missing else { return Ok(()) };
+            writer.write(&names)?;
+        }
+    }
+
     /// The exact counters, with no sites.
-    pub fn totals(&self) -> Totals {
-        let stats = self.ledger.stats();
+    pub fn totals(&self, stats: &Stats) -> Totals {
         let busy = stats.procs.iter().filter(|usage| usage.allocated > Bytes::ZERO).count();
         Totals {
             total: counters(&stats.total),
@@ -231,6 +239,11 @@ impl Session {
 
     pub(crate) fn totals(&self) -> Totals {
         let (sites, sizes) = Tallies::merge(&self.tallies);
-        Totals { micros: self.micros(), sites, sizes, ..self.subject.totals() }
+        Totals {
+            micros: self.micros(),
+            sites,
+            sizes,
+            ..self.subject.totals(&self.subject.ledger.stats())
+        }
     }
 }

@@ -125,7 +125,7 @@ pub(crate) fn left_out(stats: &Stats, absent: &[usize]) -> Vec<Absent> {
     absent.iter().map(one).collect()
 }
 
-fn overheads(stats: &Stats, tables: Tables) -> Vec<Overhead> {
+pub(crate) fn overheads(stats: &Stats, tables: Tables) -> Vec<Overhead> {
     let Tables { remembered, pins, lists, deques } = tables;
     let listed = Bytes::of(remembered + pins + lists + deques);
     let parts = [

@@ -14,6 +14,7 @@ mod recording;
 mod retainers;
 mod sampling;
 mod shelf;
+mod snapshot;
 mod view;
 mod walk;
 mod watch;

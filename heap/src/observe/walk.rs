@@ -72,6 +72,16 @@ impl Run<'_> {
             .map(|i| unsafe { Object::at(self.first.start().as_ptr().add(i * self.size)) })
     }
 
+    /// How many items of each object may be read for pointers.
+    #[inline]
+    pub fn items_with_pointers(&self) -> usize {
+        // SAFETY: the objects are frozen and have this descriptor. Each is finished if the first is.
+        unsafe {
+            let has_pointers = self.descriptor.pointers.is_some() && !self.first.is_unfinished();
+            if has_pointers { self.first.items(self.descriptor).1 } else { 0 }
+        }
+    }
+
     /// Shows the pointers of all its objects, some at a time. `buffer` is empty before and after.
     #[inline]
     pub fn pointers(
@@ -81,16 +91,13 @@ impl Run<'_> {
         mut each: impl FnMut(&[Object]),
     ) {
         let Some(pointers) = self.descriptor.pointers else { return };
-        // SAFETY: the objects are frozen and have this descriptor. Each is finished if the first is.
+        let (count, step) = match self.items_with_pointers() {
+            len if self.descriptor.has_length => (len, self.descriptor.stride),
+            one => (one * self.count, self.size),
+        };
+        // SAFETY: there are so many finished items, at this distance, and they are frozen.
         unsafe {
-            if self.first.is_unfinished() {
-                return;
-            }
-            let (items, len) = self.first.items(self.descriptor);
-            let (count, step) = match self.descriptor.has_length {
-                true => (len, self.descriptor.stride),
-                false => (self.count, self.size),
-            };
+            let items = self.first.items(self.descriptor).0;
             for from in (0..count).step_by(BATCH) {
                 pointers(items.add(from * step), BATCH.min(count - from), step, locks, buffer);
                 each(buffer);

@@ -159,7 +159,7 @@ impl<T: Copy> Freeze<T> {
                     state = woken.unwrap_or_else(PoisonError::into_inner).0;
                 } else if extensions < EXTENSIONS && seat.delayed.load(Relaxed) {
                     extensions += 1;
-                    deadline = began.elapsed() + patience.deadline;
+                    deadline = began.elapsed().saturating_add(patience.deadline);
                 } else {
                     break;
                 }

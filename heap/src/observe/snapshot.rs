@@ -1,0 +1,66 @@
+//! Capturing every object of a frozen runtime.
+
+use std::ptr;
+use std::time::{Duration, Instant};
+
+use tallyheap_profile::{Capture, Row, Snapshot};
+use tallyheap_sched::pool::Patience;
+
+use super::view::View;
+use super::walk::{BATCH, Classes};
+use super::{Observatory, blocking};
+use crate::object::Object;
+
+impl Observatory {
+    pub fn snapshot(&self, deadline: Duration) -> Snapshot {
+        blocking(|| {
+            let began = Instant::now();
+            let mut snapshot = self.view(Patience { deadline, twice: true }, |view| {
+                view.capture().finish(&self.profiler, &view.stats(), view.tables(), &view.absent)
+            });
+            snapshot.set_pause(began.elapsed());
+            snapshot
+        })
+    }
+}
+
+impl View<'_> {
+    fn capture(&self) -> Capture {
+        let (mut capture, mut classes) = (Capture::default(), Classes::new(self.profiler));
+        let (mut targets, mut recent) = (Vec::new(), [(ptr::null(), 0); 64]);
+        let mut give = |capture: &mut Capture, object: Object, items| {
+            // SAFETY: the object is frozen. The items are none, or its own if it is finished.
+            unsafe { object.pointers_of(items, self.locks, &mut targets) };
+            capture.pointers(object.address() as u64, targets.iter().map(|to| to.address() as u64));
+            targets.clear();
+        };
+        for span in self.spans() {
+            for run in span.runs() {
+                let descriptor = ptr::from_ref(run.descriptor);
+                let (known, site) = &mut recent[descriptor.addr() / 16 % 64];
+                if *known != descriptor {
+                    let sampled = Some(run.descriptor.site).filter(|&site| site != 0);
+                    (*known, *site) =
+                        (descriptor, sampled.unwrap_or_else(|| classes.of(run.descriptor)));
+                }
+                let (address, size) = (run.first.address() as u64, run.size as u64);
+                let row = Row {
+                    holder: span.holder,
+                    site: *site,
+                    address,
+                    size,
+                    count: run.count as u64,
+                };
+                capture.row(row);
+                let items = run.items_with_pointers();
+                run.objects().for_each(|object| give(&mut capture, object, 0..items.min(BATCH)));
+                // Only an object that is alone in its run can be this wide.
+                for from in (BATCH..items).step_by(BATCH) {
+                    capture.row(Row { size: 0, ..row });
+                    give(&mut capture, run.first, from..items.min(from + BATCH));
+                }
+            }
+        }
+        capture
+    }
+}

@@ -1,0 +1,188 @@
+//! The socket through which `tallyheap stat` and `tallyheap snapshot` reach a runtime.
+//!
+//! One thread sleeps in `accept`. Each client gets a thread of its own, and is sent a snapshot only
+//! after the freeze has ended, so nothing that it does can hold the program up.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use tallyheap_accounting::Ledger;
+use tallyheap_format::control::{self, Request};
+
+use crate::{Snapshot, lock};
+
+const MAX_CLIENTS: usize = 16;
+const MAX_REQUEST: u64 = 256;
+/// How long a client may take to ask.
+const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
+/// A client that reads nothing is dropped after one such period if another wants a snapshot, and
+/// else after `MAX_STALLS`.
+const STALL: Duration = Duration::from_secs(1);
+const MAX_STALLS: u32 = 60;
+
+struct Service {
+    ledger: Ledger,
+    snapshot: Box<dyn Fn(Duration) -> Snapshot + Send + Sync>,
+    /// Held for as long as a snapshot is in memory, so that there is only one.
+    turn: Mutex<()>,
+    waiting: AtomicUsize,
+    clients: AtomicUsize,
+    closing: AtomicBool,
+}
+
+/// Listens until it is dropped, and then removes its socket.
+pub struct Listener {
+    path: PathBuf,
+    service: Arc<Service>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Listener {
+    /// Opens the next socket of this process. `snapshot` is given the deadline.
+    ///
+    /// # Errors
+    /// If the folder of the sockets is not private, or the system refuses.
+    pub fn open(
+        ledger: Ledger,
+        snapshot: impl Fn(Duration) -> Snapshot + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        static RUNTIMES: AtomicU32 = AtomicU32::new(0);
+        let user = tallyheap_chunks::user_id();
+        let name = control::socket_name(std::process::id(), RUNTIMES.fetch_add(1, Relaxed));
+        // The program may change its directory before the socket is removed.
+        let path = std::path::absolute(control::folder(user).join(name))?;
+        let socket = bind(&path, user).map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot listen at {path:?}: {cause}"))
+        })?;
+        let (turn, waiting, clients, closing) = Default::default();
+        let snapshot = Box::new(snapshot);
+        let service = Arc::new(Service { ledger, snapshot, turn, waiting, clients, closing });
+        let mut listener = Self { path, service: service.clone(), thread: None };
+        listener.thread = Some(spawn("tallyheap-listen", move || service.accept(&socket))?);
+        Ok(listener)
+    }
+}
+
+fn bind(path: &Path, user: u32) -> io::Result<UnixListener> {
+    let folder = path.parent().expect("it ends in a name");
+    match DirBuilder::new().mode(0o700).create(folder) {
+        Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
+        _ => {}
+    }
+    let found = fs::symlink_metadata(folder)?;
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+        let problem = "its folder must be one that only this user can enter (mode 700), and no \
+                       link; TALLYHEAP_SOCKET_DIR chooses another";
+        return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
+    }
+    // A killed process with the same number has left its socket, if nobody answers there.
+    if UnixStream::connect(path).is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused) {
+        fs::remove_file(path)?;
+    }
+    let socket = UnixListener::bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    Ok(socket)
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name(name.to_owned()).spawn(|| {
+        tallyheap_chunks::block_write_signals();
+        work();
+    })
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.service.closing.store(true, Relaxed);
+        // If somebody has removed the socket, nothing can wake the thread.
+        if let (Ok(_), Some(thread)) = (UnixStream::connect(&self.path), self.thread.take()) {
+            let _ = thread.join();
+        }
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Service {
+    fn accept(self: Arc<Self>, socket: &UnixListener) {
+        for client in socket.incoming() {
+            match client {
+                _ if self.closing.load(Relaxed) => return,
+                // The process is probably out of descriptors.
+                Err(_) => thread::sleep(STALL / 10),
+                Ok(mut client) if self.clients.load(Relaxed) >= MAX_CLIENTS => {
+                    let _ =
+                        client.write_all(b"error the program has too many clients: try again\n");
+                }
+                Ok(client) => {
+                    self.clients.fetch_add(1, Relaxed);
+                    let mut client = Client { stream: client, service: self.clone() };
+                    // A client that fails or vanishes harms only itself.
+                    let _ = spawn("tallyheap-client", move || _ = client.serve());
+                }
+            }
+        }
+    }
+}
+
+struct Client {
+    stream: UnixStream,
+    service: Arc<Service>,
+}
+
+impl Client {
+    fn serve(&mut self) -> io::Result<()> {
+        self.stream.set_read_timeout(Some(REQUEST_DEADLINE))?;
+        self.stream.set_write_timeout(Some(STALL))?;
+        let (mut line, service) = (Vec::new(), self.service.clone());
+        BufReader::new((&self.stream).take(MAX_REQUEST)).read_until(b'\n', &mut line)?;
+        match line.strip_suffix(b"\n").and_then(|line| Request::parse(str::from_utf8(line).ok()?)) {
+            Some(Request::Stat) => {
+                self.write_all(format!("ok\n{}\n", service.ledger.stats().to_json()).as_bytes())
+            }
+            Some(Request::Snapshot(deadline)) => {
+                service.waiting.fetch_add(1, Relaxed);
+                let _turn = lock(&service.turn);
+                service.waiting.fetch_sub(1, Relaxed);
+                // This fails if the client has left meanwhile, which spares the program the freeze.
+                self.write_all(b"ok\n")?;
+                (service.snapshot)(deadline).write_to(self)
+            }
+            _ => self.write_all(b"error expected `stat` or `snapshot MILLISECONDS`, up to 60000\n"),
+        }
+    }
+}
+
+impl Write for Client {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Service { waiting, closing, .. } = &*self.service;
+        for _ in 0..MAX_STALLS {
+            match self.stream.write(bytes) {
+                Err(cause)
+                    if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
+                outcome => return outcome,
+            }
+            if waiting.load(Relaxed) > 0 || closing.load(Relaxed) {
+                break;
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.service.clients.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,144 @@
+//! A snapshot, from the freeze to the file.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tallyheap_accounting::{Bytes, Stats};
+use tallyheap_format::{self as format, Frame, Objects, Row, Start, Totals, Writer};
+
+use crate::session::Subject;
+use crate::survey::{left_out, overheads};
+use crate::{Profiler, Tables, destination};
+
+/// A frame is full with this many bytes. They are small so that none is ever copied to grow.
+const FRAME: usize = 60 << 10;
+/// What a frame's last row usually fits in.
+const HEADROOM: usize = 4 << 10;
+
+/// A snapshot in the making.
+#[derive(Default)]
+pub struct Capture {
+    frames: Vec<Frame>,
+    current: Objects,
+    head: format::Snapshot,
+}
+
+impl Capture {
+    /// Begins a row. Each of its objects must then get its [`pointers`](Self::pointers).
+    #[inline]
+    pub fn row(&mut self, row: Row) {
+        if self.current.encoded_len() >= FRAME {
+            let full =
+                std::mem::replace(&mut self.current, Objects::with_capacity(FRAME + HEADROOM));
+            self.frames.push(Frame::Objects(full));
+        }
+        self.current.row(row);
+        self.head.objects += if row.size > 0 { row.count } else { 0 };
+        self.head.held += row.size * row.count;
+    }
+
+    /// Notes what the row's next object, at `address`, points to.
+    #[inline]
+    pub fn pointers(&mut self, address: u64, targets: impl ExactSizeIterator<Item = u64>) {
+        self.head.pointers += targets.len() as u64;
+        self.current.pointers(address, targets);
+    }
+
+    /// Call it during the freeze. `absent` lists the processors that were not captured.
+    pub fn finish(
+        mut self,
+        profiler: &Profiler,
+        stats: &Stats,
+        tables: Tables,
+        absent: &[usize],
+    ) -> Snapshot {
+        self.frames.push(Frame::Objects(self.current));
+        let (overheads, absent) = (overheads(stats, tables), left_out(stats, absent));
+        let subject = profiler.subject.clone();
+        Snapshot {
+            start: subject.start(),
+            totals: subject.totals(stats),
+            head: format::Snapshot { overheads, absent, outside: stats.outside.get(), ..self.head },
+            frames: self.frames,
+            subject,
+        }
+    }
+}
+
+/// Every object of a runtime at one moment: its type, size, pointers and scope, and its label and
+/// site if it has them. It holds none of their contents.
+///
+/// Save it, and explore it with `tallyheap serve` or the crate `tallyheap-analysis`.
+pub struct Snapshot {
+    subject: Arc<Subject>,
+    start: Start,
+    totals: Totals,
+    head: format::Snapshot,
+    frames: Vec<Frame>,
+}
+
+impl Snapshot {
+    /// The number of objects.
+    pub fn objects(&self) -> u64 {
+        self.head.objects
+    }
+
+    /// The sum of their sizes. If no processor was [absent](Self::absent), it is all that was held.
+    pub fn held(&self) -> Bytes {
+        Bytes::new(self.head.held)
+    }
+
+    /// The processors that did not stop in time, each with the bytes that are left out for it.
+    pub fn absent(&self) -> impl ExactSizeIterator<Item = (usize, Bytes)> {
+        self.head.absent.iter().map(|absent| (absent.proc as usize, Bytes::new(absent.bytes)))
+    }
+
+    /// How long the runtime stood still, with the wait for its processors.
+    pub fn pause(&self) -> Duration {
+        Duration::from_nanos(self.head.pause_nanos)
+    }
+
+    #[doc(hidden)]
+    pub fn set_pause(&mut self, pause: Duration) {
+        self.head.pause_nanos = pause.as_nanos() as u64;
+    }
+
+    /// Writes it as a recording.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write_to(&self, out: impl Write) -> io::Result<()> {
+        let mut writer = Writer::new(out)?;
+        writer.write(&Frame::Start(self.start.clone()))?;
+        self.subject.write_names(&mut writer)?;
+        writer.write(&Frame::Totals(self.totals.clone()))?;
+        writer.write(&Frame::Snapshot(self.head.clone()))?;
+        self.frames.iter().chain([&Frame::End]).try_for_each(|frame| writer.write(frame))
+    }
+
+    /// Writes it to a new file, or over an old recording.
+    ///
+    /// # Errors
+    /// If the file is something else, is being written, or cannot be.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let busy = || {
+            io::Error::new(io::ErrorKind::ResourceBusy, "a recording is being written to the file")
+        };
+        self.write_to(destination::try_claim(path.as_ref(), None)?.ok_or_else(busy)?)
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let format::Snapshot { objects, held, absent, .. } = &self.head;
+        let mut fields = f.debug_struct("Snapshot");
+        fields
+            .field("objects", objects)
+            .field("held", held)
+            .field("absent", absent)
+            .finish_non_exhaustive()
+    }
+}
