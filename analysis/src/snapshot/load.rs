@@ -1,0 +1,108 @@
+//! From a snapshot's frames to its graph.
+
+use std::io::Read;
+
+use tallyheap_format::{Frame, Row, Snapshot};
+
+use super::{Dominators, Heap, HeapError, Layout, Lists, NONE, roots};
+use crate::{Recording, Stream};
+
+/// The most objects, and the most pointers.
+pub(super) const MOST: u32 = NONE - 1;
+
+const MISCOUNTED: HeapError = HeapError::Inconsistent("its objects do not add up to its totals");
+
+/// The objects so far, whose pointers are still addresses.
+#[derive(Default)]
+pub(crate) struct Loader {
+    head: Snapshot,
+    layout: Layout,
+    /// Where each object's pointers begin in `targets`.
+    starts: Vec<u32>,
+    targets: Vec<u64>,
+}
+
+impl Loader {
+    /// Takes the rest of the stream's frames. It is `None` if they have no snapshot.
+    pub fn read(stream: &mut Stream<impl Read>) -> Result<Option<Self>, HeapError> {
+        let mut loader = None;
+        while let Some(frame) = stream.next_frame()? {
+            match (frame, &mut loader) {
+                (Frame::Snapshot(head), _) if head.objects.max(head.pointers) > MOST.into() => {
+                    return Err(HeapError::TooLarge);
+                }
+                (Frame::Snapshot(head), _) => loader = Some(Self { head, ..Self::default() }),
+                (Frame::Objects(objects), Some(loader)) => {
+                    let mut outcome = Ok(());
+                    objects.for_each(|row, targets| {
+                        if outcome.is_ok() {
+                            outcome = loader.add(row, targets);
+                        }
+                    });
+                    outcome?;
+                }
+                _ => {}
+            }
+        }
+        Ok(loader)
+    }
+
+    /// It keeps within the head's totals, and so within [`MOST`].
+    #[inline]
+    fn add(&mut self, row: Row, targets: &[u64]) -> Result<(), HeapError> {
+        if row.size > 0 {
+            self.layout.push(row);
+            self.starts.push(self.targets.len() as u32);
+        } else if self.starts.is_empty() {
+            return Err(HeapError::Inconsistent(
+                "it begins with pointers that belong to no object",
+            ));
+        }
+        self.targets.extend_from_slice(targets);
+        let (objects, pointers) = (self.starts.len() as u64, self.targets.len() as u64);
+        if objects > self.head.objects || pointers > self.head.pointers {
+            return Err(MISCOUNTED);
+        }
+        Ok(())
+    }
+
+    /// `recording` is the rest of the same file.
+    pub fn finish(self, recording: Recording) -> Result<Heap, HeapError> {
+        let Self { head, layout, starts, targets } = self;
+        let pointers = targets.len() as u64;
+        let references = resolve(&layout, starts, targets)?;
+        let found = (layout.len() as u64, pointers, layout.bytes());
+        if recording.damage().is_none() && found != (head.objects, head.pointers, head.held) {
+            return Err(MISCOUNTED);
+        }
+        let referrers = references.reversed();
+        let roots = roots::find(&references);
+        let dominators = Dominators::new(&references, &referrers, &roots, |n| layout.run(n).size);
+        Ok(Heap {
+            dangling: pointers - references.items() as u64,
+            recording,
+            head,
+            layout,
+            references,
+            referrers,
+            roots,
+            dominators,
+            dominated: Default::default(),
+            towards_root: Default::default(),
+            binnings: Default::default(),
+        })
+    }
+}
+
+/// Turns addresses into numbers, and drops those of no object.
+fn resolve(layout: &Layout, mut starts: Vec<u32>, targets: Vec<u64>) -> Result<Lists, HeapError> {
+    let (mut finder, mut items, mut from) =
+        (layout.finder()?, Vec::with_capacity(targets.len()), 0);
+    starts.push(targets.len() as u32);
+    for end in &mut starts[1..] {
+        let to = *end as usize;
+        items.extend(targets[from..to].iter().filter_map(|&address| finder.find(address)));
+        (from, *end) = (to, items.len() as u32);
+    }
+    Ok(Lists::new(starts, items))
+}
