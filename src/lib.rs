@@ -27,6 +27,8 @@ pub mod policy {
 mod manual {
     #[doc = include_str!("../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../docs/inspecting.md")]
+    mod inspecting {}
     #[doc = include_str!("../docs/mutation.md")]
     mod mutation {}
     #[doc = include_str!("../docs/profiling.md")]

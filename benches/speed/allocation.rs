@@ -52,7 +52,7 @@ pub fn run() {
             }
             OBJECTS * 24
         };
-        Bench { name, operations: OBJECTS, rounds: 21, target: Some(1.25) }
+        Bench { name, operations: OBJECTS, rounds: 21, target: Some(1.1) }
             .against(ours, "bumpalo", peer);
     }
 

@@ -2,10 +2,12 @@
 
 mod failures;
 mod freeze;
+mod listening;
 mod peaks;
 mod retainers;
 mod sampling;
 mod sites;
+pub mod snapshots;
 mod trace;
 
 use std::fs::File;

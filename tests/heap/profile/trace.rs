@@ -108,8 +108,8 @@ fn the_readings_are_exact_and_keep_a_spike_between_two() {
     let allocated = (999 * 1000 + 50_000) * LINK;
     assert_eq!(readings.last().map(|last| (last.allocated, last.held)), Some((allocated, 0)));
     // The garbage of the steps before may still be in the chunk.
-let highest = readings.iter().map(|reading| reading.highest).max().unwrap();
-assert!((50_000 * LINK..50_000 * LINK + DEFAULT_CHUNK as u64).contains(&highest), "{highest}");
+    let highest = readings.iter().map(|reading| reading.highest).max().unwrap();
+    assert!((50_000 * LINK..50_000 * LINK + DEFAULT_CHUNK as u64).contains(&highest), "{highest}");
     assert_near(recorded.replay().born, allocated, 0.1);
 }
 

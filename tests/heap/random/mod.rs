@@ -13,6 +13,7 @@ mod model;
 mod program;
 mod racy;
 mod snapshot;
+mod soak;
 
 use std::cell::Cell;
 

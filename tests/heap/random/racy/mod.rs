@@ -10,15 +10,16 @@ mod objects;
 use std::panic::{self, AssertUnwindSafe};
 
 use proptest::test_runner::Config;
-use tallyheap::{Runtime, Stats};
+use tallyheap::Runtime;
 
+use crate::profile::snapshots::under_snapshots;
 use crate::support::{assert_books, small_chunks};
 use actor::{Actor, Log, Stage};
 
 /// One of these programs takes about as long as this many of the others.
 const COST: u32 = 4;
 
-fn play(rt: &Runtime, seed: u64) -> (Stats, Log) {
+pub fn play(rt: &Runtime, seed: u64) -> Log {
     let stage = Stage { rt, tokens: Default::default(), log: Default::default() };
     let counter = rt.run(|t| Actor::new(&stage, seed).play(t));
     stage.tokens.assert_each_dropped_once();
@@ -29,9 +30,7 @@ fn play(rt: &Runtime, seed: u64) -> (Stats, Log) {
             [Some(index), None].iter().any(|&at| log.written.contains(&(holder, at, seal)));
         assert!(written, "a value was read that nobody wrote to that slot");
     }
-    let stats = assert_books(rt, log.bytes);
-    assert_eq!(stats.outside.get(), 0);
-    (stats, log)
+    log
 }
 
 fn race(procs: usize, stress: bool) {
@@ -41,8 +40,12 @@ fn race(procs: usize, stress: bool) {
         let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
         let rt = small_chunks(procs).stress(stress).build().unwrap();
         let watched = super::watch(&rt, case);
-        let (stats, log) = panic::catch_unwind(AssertUnwindSafe(|| play(&rt, seed)))
-            .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
+        let log = panic::catch_unwind(AssertUnwindSafe(|| {
+            under_snapshots(&rt, usize::from(case % 3 == 1), || play(&rt, seed)).0
+        }))
+        .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
+        let stats = assert_books(&rt, log.bytes);
+        assert_eq!(stats.outside.get(), 0);
         watched(log.bytes);
         entanglements += stats.entanglements;
         pinned += stats.peak_unmovable.get();

@@ -1,0 +1,114 @@
+//! Fails if a fast path has grown. It counts instructions under callgrind, which a busy machine does
+//! not change: `cargo run --release -p tallyheap-instructions`.
+//!
+//! Each case runs at two sizes, and the difference leaves out all that is done once. The figure
+//! includes the case's own loop. A budget is the figure on x86-64, and a little for other compilers.
+
+use std::hint::black_box;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use tallyheap::{Gc, Runtime, Task, Trace};
+
+const OPERATIONS: u64 = 1 << 18;
+
+/// A name, a budget, and a function that does the operation so many times.
+type Case = (&'static str, f64, fn(&Task, u64));
+
+const CASES: [Case; 7] = [
+    ("alloc", 99.0, alloc),
+    ("scope", 99.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
+    ("par", 999.0, |t, times| _ = fork(t, times.ilog2())),
+    ("step", 99.0, step),
+    ("get", 99.0, |t, times| {
+        let cell = t.new_ref(t.alloc(1u64));
+        (0..times).for_each(|_| _ = black_box(black_box(cell).get(t)));
+    }),
+    ("set", 99.0, |t, times| {
+        let value = t.alloc(1u64);
+        let cell = t.new_ref(value);
+        (0..times).for_each(|_| black_box(cell).set(t, value));
+    }),
+    ("copy", 999.0, copy),
+];
+
+fn alloc(t: &Task, times: u64) {
+    for _ in 0..times / 1024 {
+        t.scope(|t| {
+            (0..black_box(1024u64)).for_each(|i| _ = black_box(t.alloc([i, i])));
+            t.keep(())
+        });
+    }
+}
+
+fn fork(t: &Task, depth: u32) -> u64 {
+    if depth == 0 {
+        return black_box(1);
+    }
+    let (a, b) = t.par(|t| t.keep(fork(t, depth - 1)), |t| t.keep(fork(t, depth - 1)));
+    a + b
+}
+
+fn step(t: &Task, times: u64) {
+    t.iterate(
+        t.alloc(0u64),
+        |t, n| if *n == times { t.done(()) } else { t.again(t.alloc(*n + 1)) },
+    );
+}
+
+#[derive(Trace)]
+struct Link<'h>(u64, Option<Gc<'h, Link<'h>>>);
+
+/// One allocation, and the collector's copy of it.
+fn copy(t: &Task, times: u64) {
+    t.scope(|t| {
+        t.collect_next();
+        t.keep((0..times).fold(None, |next, i| Some(t.alloc(Link(i, next)))))
+    });
+}
+
+fn count(case: &str, times: u64) -> f64 {
+    let path = env::temp_dir().join(format!("tallyheap-callgrind-{}", std::process::id()));
+    let status = Command::new("valgrind")
+        .args([
+            "--quiet",
+            "--tool=callgrind",
+            "--collect-atstart=no",
+            "--toggle-collect=*measured*",
+        ])
+        .arg(format!("--callgrind-out-file={}", path.display()))
+        .arg(env::current_exe().expect("the program knows its path"))
+        .args([case, &times.to_string()])
+        .status()
+        .expect("valgrind is installed");
+    assert!(status.success(), "{case} failed");
+    let profile = fs::read_to_string(&path).expect("callgrind has written its file");
+    fs::remove_file(path).expect("it can be removed");
+    let total = profile.lines().find_map(|line| line.strip_prefix("totals: "));
+    total.and_then(|total| total.trim().parse().ok()).expect("the file has a total")
+}
+
+/// Only this is counted, which leaves out the threads that spin while they wait.
+#[inline(never)]
+fn measured(t: &Task, case: fn(&Task, u64), times: u64) {
+    black_box(case)(t, times);
+    black_box(());
+}
+
+fn main() -> ExitCode {
+    if let [_, name, times] = &env::args().collect::<Vec<_>>()[..] {
+        let (.., case) = CASES.iter().find(|case| case.0 == name).expect("there is such a case");
+        let rt = Runtime::builder().procs(1).environment(false).build().expect("it starts");
+        rt.run(|t| measured(t, *case, times.parse().expect("it is a number")));
+        return ExitCode::SUCCESS;
+    }
+    let mut status = ExitCode::SUCCESS;
+    for (name, budget, _) in CASES {
+        let each = (count(name, 2 * OPERATIONS) - count(name, OPERATIONS)) / OPERATIONS as f64;
+        println!("{name:6} {each:6.1} instructions, of a budget of {budget}");
+        if each < 1.0 || each > budget && cfg!(target_arch = "x86_64") {
+            status = ExitCode::FAILURE;
+        }
+    }
+    status
+}
