@@ -56,7 +56,7 @@ fn merge<T: Leaf + Ord + Copy>(t: &Task, left: &[T], right: &[T], out: &mut [T],
     );
 }
 
-fn merge_in_sequence<T: Ord + Copy>(left: &[T], right: &[T], out: &mut [T]) {
+pub fn merge_in_sequence<T: Ord + Copy>(left: &[T], right: &[T], out: &mut [T]) {
     let (mut i, mut j) = (0, 0);
     while i < left.len() && j < right.len() {
         let from_left = left[i] <= right[j];

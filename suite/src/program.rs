@@ -1,0 +1,54 @@
+//! The programs and their sizes.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+/// A program of the suite.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Program {
+    /// The Benchmarks Game's binary-trees, at depth 21
+    BinaryTrees,
+    /// A functional merge sort of 5 million integers
+    MergeSort,
+    /// 20 million updates, in sequence, to a persistent AVL map of a million keys
+    Map,
+    /// A tree of depth 23, built and then summed with a fork at every node
+    Tree,
+}
+
+impl Program {
+    /// The depth of the trees, or else the amount of input. A tree has the nearest whole depth.
+    pub fn size(self, scale: f64) -> u64 {
+        let size = match self {
+            Self::BinaryTrees => 21.0 + scale.log2(),
+            Self::MergeSort => 5e6 * scale,
+            Self::Map => 20e6 * scale,
+            Self::Tree => 23.0 + scale.log2(),
+        };
+        size.round() as u64
+    }
+
+    /// Whether nearly all of its work can be shared between threads.
+    pub fn is_parallel(self) -> bool {
+        !matches!(self, Self::Map)
+    }
+
+    /// The algorithm's work and live data at `scale`, each up to a constant factor.
+    pub fn complexity(self, scale: f64) -> [f64; 2] {
+        let n = self.size(scale) as f64;
+        match self {
+            // Every other depth from 4 has a batch, and all batches have about as many nodes.
+            Self::BinaryTrees => [((n / 2.0).floor() - 1.0) * n.exp2(), n.exp2()],
+            Self::MergeSort => [n * n.log2(), n],
+            Self::Map => [n * (n / 20.0).log2(), n],
+            Self::Tree => [n.exp2(); 2],
+        }
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("none is skipped").get_name())
+    }
+}
