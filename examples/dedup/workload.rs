@@ -29,12 +29,12 @@ pub struct Set<'h>(Array<'h, Option<Str<'h>>>);
 
 impl<'h> Set<'h> {
     /// A set that `capacity` strings leave at least half empty.
-    fn new(t: &'h Task, capacity: usize) -> Self {
+    pub fn new(t: &'h Task, capacity: usize) -> Self {
         Self(t.new_array((2 * capacity).next_power_of_two(), None))
     }
 
     /// Adds `text`, unless an equal string is there already.
-    fn insert(self, t: &'h Task, text: Str<'h>) {
+    pub fn insert(self, t: &'h Task, text: Str<'h>) {
         let (start, mask) = (hash(&text) as usize, self.0.len() - 1);
         for index in (0..=mask).map(|probe| start.wrapping_add(probe) & mask) {
             // The read after a failed exchange may find a parallel task's string, and pins it.
@@ -53,14 +53,14 @@ impl<'h> Set<'h> {
     }
 }
 
-fn hash(text: &str) -> u64 {
+pub fn hash(text: &str) -> u64 {
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
     hasher.finish()
 }
 
 /// How many strings the input is drawn from.
-fn vocabulary(count: usize) -> usize {
+pub fn vocabulary(count: usize) -> usize {
     count.div_ceil(4)
 }
 

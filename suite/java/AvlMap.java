@@ -16,15 +16,18 @@ final class AvlMap {
         int skew = height(left) - height(right);
         if (skew > 1) {
             Node inner = left.right;
-            return height(inner) > height(left.left)
-                    ? node(node(left.left, left, inner.left), inner, node(inner.right, entry, right))
-                    : node(left.left, left, node(inner, entry, right));
+            if (height(inner) <= height(left.left)) {
+                return node(left.left, left, node(inner, entry, right));
+            }
+            return node(node(left.left, left, inner.left), inner, node(inner.right, entry, right));
         }
         if (skew < -1) {
             Node inner = right.left;
-            return height(inner) > height(right.right)
-                    ? node(node(left, entry, inner.left), inner, node(inner.right, right, right.right))
-                    : node(node(left, entry, inner), right, right.right);
+            Node outer = right.right;
+            if (height(inner) <= height(outer)) {
+                return node(node(left, entry, inner), right, outer);
+            }
+            return node(node(left, entry, inner.left), inner, node(inner.right, right, outer));
         }
         return node(left, entry, right);
     }

@@ -75,7 +75,7 @@ final class MergeSort extends RecursiveTask<long[]> {
             high.join();
         }
 
-        /** It has no branch on the data, as in Rust. The numbers have 63 bits, so y - x fits. */
+        /** It has no branch on the data, as in Rust. The numbers have 63 bits, so their difference fits. */
         private void inSequence() {
             long[] a = longer.array;
             long[] b = shorter.array;

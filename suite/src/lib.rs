@@ -44,7 +44,12 @@ impl Clock {
         writeln!(io::stdout(), "{seconds:.6} {checksum:016x}")
     }
 
-    /// Stops the clock to make an input or to check a result.
+    /// Stops the clock to make an input, which is never freed, so that freeing it takes no time.
+    pub fn input<T>(&mut self, make: impl FnOnce() -> T) -> &'static T {
+        self.aside(|| Box::leak(Box::new(make())))
+    }
+
+    /// Stops the clock to check a result.
     pub fn aside<R>(&mut self, chore: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = chore();
@@ -65,9 +70,9 @@ impl Checksum {
         checksum
     }
 
-    /// Appends the bytes of `text`.
-    pub fn add_text(&mut self, text: &[u8]) {
-        self.extend(text.iter().copied().map(u64::from));
+    /// Appends a word and how often it occurs.
+    pub fn add_word(&mut self, word: &str, count: u64) {
+        self.extend(word.bytes().map(u64::from).chain([count]));
     }
 }
 

@@ -15,23 +15,35 @@ pub enum Program {
     Map,
     /// A tree of depth 23, built and then summed with a fork at every node
     Tree,
+    /// The word index of 100 MB of text
+    WordIndex,
+    /// 10 million strings put in one lock-free set, which entangles the tasks
+    Dedup,
+    /// The interpreter's samples that mostly run in sequence: live_tree, merge_sort and strings
+    Interpreter,
+    /// Its samples that run in parallel throughout: counters and fib
+    InterpreterPar,
 }
 
 impl Program {
-    /// The depth of the trees, or else the amount of input. A tree has the nearest whole depth.
+    /// The depth of the trees, to the nearest level; the thousandths of the interpreter's samples;
+    /// or else the amount of input.
     pub fn size(self, scale: f64) -> u64 {
         let size = match self {
             Self::BinaryTrees => 21.0 + scale.log2(),
             Self::MergeSort => 5e6 * scale,
             Self::Map => 20e6 * scale,
             Self::Tree => 23.0 + scale.log2(),
+            Self::WordIndex => 100e6 * scale,
+            Self::Dedup => 10e6 * scale,
+            Self::Interpreter | Self::InterpreterPar => 1000.0 * scale,
         };
         size.round() as u64
     }
 
     /// Whether nearly all of its work can be shared between threads.
     pub fn is_parallel(self) -> bool {
-        !matches!(self, Self::Map)
+        !matches!(self, Self::Map | Self::Interpreter)
     }
 
     /// The algorithm's work and live data at `scale`, each up to a constant factor.
@@ -43,6 +55,11 @@ impl Program {
             Self::MergeSort => [n * n.log2(), n],
             Self::Map => [n * (n / 20.0).log2(), n],
             Self::Tree => [n.exp2(); 2],
+            Self::WordIndex | Self::Dedup => [n, n],
+            // Lists and trees have tens of items for each thousandth.
+            Self::Interpreter => [n * (50.0 * n).log2(), n],
+            // Only the recursion of `fib` is alive.
+            Self::InterpreterPar => [n, (700.0 * n).log2()],
         }
     }
 }

@@ -17,13 +17,13 @@
 //! As in OCaml, the body of a `let`, a `fn` or an arm takes in a following `;`, and a branch of an
 //! `if` does not. Integers have 64 bits, and overflow is an error.
 
-mod code;
+pub mod code;
 mod error;
 mod lexer;
 mod machine;
 mod names;
 mod operators;
-mod parser;
+pub mod parser;
 mod repl;
 mod toplevel;
 mod value;

@@ -2,7 +2,7 @@
 
 pub mod build;
 mod index;
-mod words;
+pub mod words;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{fs, io, iter};
 
 use clap::ValueEnum;
-use tallyheap_suite::Program::{BinaryTrees, Map, MergeSort, Tree};
+use tallyheap_suite::Program::{BinaryTrees, Dedup, Map, MergeSort, Tree};
 use tallyheap_suite::{Job, Program};
 
 use crate::Result;
@@ -31,7 +31,7 @@ impl Contender {
         match (self, program) {
             (Self::Tallyheap, _) => "tallyheap",
             (Self::Java, _) => "Java",
-            (Self::Mimalloc, BinaryTrees | MergeSort) => "Box",
+            (Self::Mimalloc, BinaryTrees | MergeSort | Dedup) => "Box",
             (Self::Mimalloc, _) => "Arc",
             (Self::Bumpalo, _) => "bumpalo",
             (Self::GcArena, _) => "gc-arena",

@@ -1,6 +1,10 @@
 //! The seeded inputs, which are the same for every contender.
 
 use crate::examples::common::random;
+use crate::examples::dedup;
+
+/// The different words that a text is drawn from.
+const VOCABULARY: f64 = 1e6;
 
 /// Numbers of 63 bits, which Java's signed integers put in the same order.
 pub fn numbers(length: u64) -> Vec<u64> {
@@ -14,4 +18,83 @@ pub fn numbers(length: u64) -> Vec<u64> {
 pub fn update(step: u64, updates: u64) -> (u64, Option<u64>) {
     let bits = random(step);
     ((bits >> 2) % (updates / 15), (bits & 3 != 0).then_some(step))
+}
+
+/// About `bytes` of words, whose frequencies are inverse to their ranks, as in Zipf's law.
+pub fn text(bytes: usize) -> Vec<u8> {
+    let mut text = Vec::with_capacity(bytes + 16);
+    let mut draws = (0..).map(random);
+    while text.len() < bytes {
+        let bits = draws.next().expect("they never end");
+        let rank = VOCABULARY.powf(bits as f64 / u64::MAX as f64) as u64;
+        // Common words are short, and one in 16 starts a sentence.
+        let (mut letters, start) = (random(rank), text.len());
+        for _ in 0..2 + rank.ilog2() / 3 {
+            text.push(b'a' + (letters % 26) as u8);
+            letters /= 26;
+        }
+        if bits.is_multiple_of(16) {
+            text[start].make_ascii_uppercase();
+        }
+        text.push(b' ');
+    }
+    text
+}
+
+/// The strings of the dedup example, packed so that they add little to the resident size.
+pub struct Strings {
+    text: String,
+    bounds: Vec<usize>,
+}
+
+impl Strings {
+    pub fn new(count: usize) -> Self {
+        // Growing would leave copies behind on some allocators. Room that is not used is not resident.
+        let (mut text, mut bounds) = (String::with_capacity(32 * count), vec![0; count + 1]);
+        for (index, end) in bounds[1..].iter_mut().enumerate() {
+            text.push_str(&dedup::string(index, count));
+            *end = text.len();
+        }
+        Self { text, bounds }
+    }
+
+    pub fn get(&self, index: usize) -> &str {
+        &self.text[self.bounds[index]..self.bounds[index + 1]]
+    }
+}
+
+macro_rules! sample {
+    ($name:literal) => {
+        include_str!(concat!("../../../examples/interpreter/programs/", $name, ".ml"))
+    };
+}
+
+fn replaced(source: &str, old: &str, new: &str) -> String {
+    assert!(source.contains(old), "a sample no longer has `{old}`");
+    source.replace(old, new)
+}
+
+/// `source` with each of the numbers in `sizes` scaled.
+fn resized(source: &str, sizes: &[&str], thousandths: u64) -> String {
+    sizes.iter().fold(source.to_owned(), |source, size| {
+        let standard: u64 = size.replace('_', "").parse().expect("it is a number");
+        replaced(&source, size, &(standard * thousandths / 1000).to_string())
+    })
+}
+
+pub fn sequential_samples(thousandths: u64) -> [String; 3] {
+    [
+        resized(sample!("live_tree"), &["200_000", "60_000"], thousandths),
+        resized(sample!("merge_sort"), &["30_000"], thousandths),
+        resized(sample!("strings"), &["50_000"], thousandths),
+    ]
+}
+
+pub fn parallel_samples(thousandths: u64) -> [String; 2] {
+    // The calls of `fib` grow by the golden ratio.
+    let n = 28.0 + (thousandths as f64 / 1000.0).log(1.618);
+    [
+        resized(sample!("counters"), &["400_000"], thousandths),
+        replaced(sample!("fib"), "fib 28", &format!("fib {n:.0}")),
+    ]
 }

@@ -16,7 +16,9 @@ use tallyheap::Runtime;
 use tallyheap_suite::{Checksum, Clock, Job, Program};
 
 use self::examples::map::Map;
-use self::examples::{binary_trees, common, merge_sort};
+use self::examples::word_index::build;
+use self::examples::{binary_trees, common, dedup, lang, merge_sort};
+use self::inputs::Strings;
 
 /// Runs one program on tallyheap, and prints its seconds and its checksum.
 #[derive(Parser)]
@@ -33,9 +35,9 @@ fn trees(rt: &Runtime, depth: u32) -> Checksum {
 }
 
 fn sort(rt: &Runtime, clock: &mut Clock, length: u64) -> Checksum {
-    let numbers = clock.aside(|| inputs::numbers(length));
+    let numbers = clock.input(|| inputs::numbers(length));
     rt.run(|t| {
-        let sorted = merge_sort::sort(t, &numbers, merge_sort::GRAIN);
+        let sorted = merge_sort::sort(t, numbers, merge_sort::GRAIN);
         clock.aside(|| Checksum::of(sorted.iter().copied()))
     })
 }
@@ -58,6 +60,33 @@ fn map(rt: &Runtime, clock: &mut Clock, updates: u64) -> Checksum {
     })
 }
 
+fn word_index(rt: &Runtime, clock: &mut Clock, bytes: u64) -> Checksum {
+    let texts = clock.input(|| [inputs::text(bytes as usize)]);
+    rt.run(|t| {
+        let (index, mut checksum) = (build::index(t, texts, build::GRAIN), Checksum::default());
+        clock.aside(|| index.for_each(&mut |word, count| checksum.add_word(word, count)));
+        checksum
+    })
+}
+
+fn dedup(rt: &Runtime, clock: &mut Clock, count: usize) -> Checksum {
+    let strings = clock.input(|| Strings::new(count));
+    rt.run(|t| {
+        let set = dedup::Set::new(t, dedup::vocabulary(count));
+        t.par_for(0..count, |t, index| set.insert(t, t.alloc_str(strings.get(index))));
+        let summary = clock.aside(|| dedup::Summary::of(set.iter(t)));
+        Checksum::of([summary.different as u64, summary.digest])
+    })
+}
+
+fn interpret(rt: &Runtime, sources: &[String]) -> Checksum {
+    let mut out = Vec::new();
+    for source in sources {
+        lang::run_source(rt, source, &mut out).expect("the samples have no errors");
+    }
+    Checksum::of(out.into_iter().map(u64::from))
+}
+
 fn run(Job { program, threads, scale }: Job) -> Result<(), Box<dyn Error>> {
     let rt = Runtime::builder().procs(threads.into()).build()?;
     let size = program.size(scale);
@@ -66,6 +95,10 @@ fn run(Job { program, threads, scale }: Job) -> Result<(), Box<dyn Error>> {
         Program::MergeSort => sort(&rt, clock, size),
         Program::Map => map(&rt, clock, size),
         Program::Tree => tree::run(&rt, size as u32),
+        Program::WordIndex => word_index(&rt, clock, size),
+        Program::Dedup => dedup(&rt, clock, size as usize),
+        Program::Interpreter => interpret(&rt, clock.input(|| inputs::sequential_samples(size))),
+        Program::InterpreterPar => interpret(&rt, clock.input(|| inputs::parallel_samples(size))),
     })?)
 }
 

@@ -4,13 +4,16 @@
 
 mod avl;
 mod binary_trees;
+mod dedup;
 #[path = "../examples.rs"]
 mod examples;
 #[path = "../inputs.rs"]
 mod inputs;
+mod interpreter;
 mod map;
 mod merge_sort;
 mod tree;
+mod word_index;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -56,6 +59,14 @@ fn run(Args { job, peer }: Args) -> Result<(), Box<dyn Error>> {
         (Program::Map, Peer::GcArena) => map::with_gc_arena,
         (Program::Tree, Peer::Mimalloc) => |_, depth| tree::with_arc(depth as u32),
         (Program::Tree, Peer::Bumpalo) => |_, depth| tree::with_bump(depth as u32),
+        (Program::WordIndex, Peer::Mimalloc) => word_index::run,
+        (Program::Dedup, Peer::Mimalloc) => |clock, count| dedup::run(clock, count as usize),
+        (Program::Interpreter, Peer::Mimalloc) => {
+            |clock, size| interpreter::run(clock.input(|| inputs::sequential_samples(size)))
+        }
+        (Program::InterpreterPar, Peer::Mimalloc) => {
+            |clock, size| interpreter::run(clock.input(|| inputs::parallel_samples(size)))
+        }
         (program, _) => return Err(format!("{program} is not written for that peer").into()),
     };
     let size = job.program.size(job.scale);

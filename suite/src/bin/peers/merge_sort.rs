@@ -31,7 +31,7 @@ fn merge(left: &[u64], right: &[u64], out: &mut [u64]) {
 }
 
 pub fn run(clock: &mut Clock, length: u64) -> Checksum {
-    let numbers = clock.aside(|| inputs::numbers(length));
-    let sorted = sort(&numbers);
+    let numbers = clock.input(|| inputs::numbers(length));
+    let sorted = sort(numbers);
     clock.aside(|| Checksum::of(sorted.iter().copied()))
 }
