@@ -45,6 +45,15 @@ impl From<Error> for HeapError {
     }
 }
 
+impl From<HeapError> for Error {
+    fn from(error: HeapError) -> Self {
+        match error {
+            HeapError::Unreadable(cause) => cause,
+            other => io::Error::new(io::ErrorKind::InvalidData, other).into(),
+        }
+    }
+}
+
 impl From<io::Error> for HeapError {
     fn from(cause: io::Error) -> Self {
         Self::Unreadable(cause.into())

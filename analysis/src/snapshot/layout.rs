@@ -9,7 +9,7 @@ use super::HeapError;
 pub(super) struct Run {
     address: u64,
     first: u32,
-    count: u32,
+    pub count: u32,
     pub size: u64,
     pub site: SiteId,
     pub holder: ScopeId,
@@ -46,6 +46,10 @@ impl Layout {
 
     pub fn len(&self) -> usize {
         self.run_of.len()
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
     }
 
     /// Once there has been a [`Finder`], no objects overlap, and so no sum of sizes overflows.

@@ -23,6 +23,7 @@ mod layout;
 mod lists;
 mod load;
 mod object;
+mod profile;
 mod roots;
 
 use std::cmp::Reverse;
@@ -36,6 +37,7 @@ pub use bins::Bin;
 pub use difference::Change;
 pub use error::HeapError;
 pub use keys::By;
+pub(crate) use load::Loader;
 pub use object::{Object, ObjectIter};
 
 use crate::{Recording, Stream};
@@ -85,7 +87,7 @@ impl Heap {
     /// If the input is no recording, has no snapshot, or has one that no program can have written.
     pub fn read(input: impl Read) -> Result<Self, HeapError> {
         let mut stream = Stream::new(input)?;
-        let loader = load::Loader::read(&mut stream)?;
+        let loader = Loader::read(&mut stream)?;
         let recording = stream.finish()?;
         match loader {
             Some(loader) => loader.finish(recording),
