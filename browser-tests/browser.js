@@ -9,14 +9,14 @@ import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const command = process.env.TALLYHEAP_BIN ?? "target/debug/tallyheap";
+export const command = process.env.TALLYHEAP_BIN ?? "target/debug/tallyheap";
 assert.ok(existsSync(command), `${command} is missing: build tallyheap-cli, or set TALLYHEAP_BIN`);
 const candidates = (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, "chromium"));
 const executablePath = candidates.find(existsSync);
 assert.ok(executablePath, "chromium is not on the PATH");
 
-const browser = await chromium.launch({ executablePath });
-const scratch = mkdtempSync(join(tmpdir(), "tallyheap-pages-"));
+export const browser = await chromium.launch({ executablePath });
+export const scratch = mkdtempSync(join(tmpdir(), "tallyheap-pages-"));
 after(async () => {
   await browser.close();
   rmSync(scratch, { recursive: true });

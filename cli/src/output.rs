@@ -69,6 +69,20 @@ impl Output {
         }
     }
 
+    /// The same for content whose source can fail, which also leaves a file as it was. It returns
+    /// what `content` does, or `None` if the reader of a pipe left before that.
+    pub fn try_write<T>(
+        self,
+        content: impl FnOnce(&mut dyn Write) -> io::Result<Result<T, Failure>>,
+    ) -> Result<Option<T>, Failure> {
+        let mut outcome = None;
+        let written = self.write(|out| match outcome.insert(content(out)?) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(io::ErrorKind::Other.into()),
+        });
+        outcome.transpose().and_then(|value| written.map(|()| value))
+    }
+
     /// Stores `text`, ending in one line break.
     pub fn write_text(self, text: &str) -> Result<(), Failure> {
         self.write(|out| writeln!(out, "{}", text.trim_end_matches('\n')))

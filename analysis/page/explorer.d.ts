@@ -1,0 +1,58 @@
+// The answers of the API, as `docs/api.md` describes them.
+
+declare namespace Api {
+  interface Snapshot {
+    objects: number;
+    bytes: number;
+    pointers: number;
+    roots: number;
+    pause_nanos: number;
+    absent: { processor: number; bytes: number }[];
+    damage: string | null;
+  }
+
+  interface Summary {
+    program: string;
+    pid: number;
+    snapshot: Snapshot | null;
+    baseline: Snapshot | null;
+  }
+
+  interface Page<Item> {
+    total: number;
+    offset: number;
+    next: number | null;
+    items: Item[];
+  }
+
+  interface Described {
+    id: number;
+    name: string;
+    type: string;
+    label: string;
+    place: string;
+    scopes: { label: string; place: string }[];
+    bytes: number;
+    retained_bytes: number;
+  }
+
+  interface Bin extends Described {
+    objects: number;
+  }
+
+  interface HeapObject extends Described {
+    address: string;
+    root: boolean;
+    references: number;
+    referrers: number;
+  }
+
+  interface Change {
+    name: string;
+    before: Bin | null;
+    after: Bin | null;
+    objects: number;
+    bytes: number;
+    retained_bytes: number;
+  }
+}

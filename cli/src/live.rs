@@ -1,0 +1,182 @@
+//! Reaches a running program through its socket. It is never sent a signal.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, iter};
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType};
+use rustix::process::{Pid, geteuid, getsid};
+use tallyheap_format::control::{self, Request};
+
+use crate::message::Failure;
+
+/// How long a program may take to begin its answer, unless the request itself waits.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_STATUS_LINE: u64 = 1024;
+
+/// The arguments that choose a runtime.
+#[derive(clap::Args)]
+pub struct Target {
+    /// The program, which was started with TALLYHEAP_LISTEN=1 or calls Builder::listen
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(i32::MAX)))]
+    pid: u32,
+    /// Which of its runtimes, if several listen; they count from 0
+    #[arg(long, value_name = "N")]
+    runtime: Option<u32>,
+}
+
+/// A runtime that was listening a moment ago.
+pub struct Program {
+    pub pid: u32,
+    pub runtime: u32,
+    socket: PathBuf,
+}
+
+impl Target {
+    /// # Errors
+    /// Unless exactly one runtime fits. The message says what to do.
+    pub fn find(&self) -> Result<Program, Failure> {
+        let (pid, user) = (self.pid, geteuid().as_raw());
+        let folder = control::folder(user);
+        let (stale, mut live): (Vec<_>, Vec<_>) =
+            sockets(&folder, user, pid)?.into_iter().partition(Program::is_gone);
+        if live.is_empty() {
+            return Err(Failure::new(why_silent(pid, user, &folder, stale.first())));
+        }
+        live.sort_by_key(|program| program.runtime);
+        let numbers = Vec::from_iter(live.iter().map(|program| program.runtime.to_string()));
+        let numbers = numbers.join(", ");
+        match self.runtime {
+            None if live.len() == 1 => Ok(live.remove(0)),
+            None => Err(Failure::new(format_args!(
+                "process {pid} has several runtimes that listen: choose one of {numbers} with \
+                 --runtime"
+            ))),
+            Some(n) => live.into_iter().find(|program| program.runtime == n).ok_or_else(|| {
+                Failure::new(format_args!(
+                    "process {pid} has no runtime {n} that listens: --runtime can be {numbers}"
+                ))
+            }),
+        }
+    }
+}
+
+/// What the folder has for a process, if nobody but `user` can have put it there.
+fn sockets(folder: &Path, user: u32, pid: u32) -> Result<Vec<Program>, Failure> {
+    let name = folder.display();
+    let unreadable = |cause| Failure::new(format_args!("cannot read {name}: {cause}"));
+    let found = match fs::symlink_metadata(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        found => found.map_err(unreadable)?,
+    };
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+        return Err(Failure::new(format_args!(
+            "the sockets in {name} cannot be trusted: it must be a folder of your own that only \
+             you can enter (mode 700), and no link; mend it, or choose another with \
+             TALLYHEAP_SOCKET_DIR for both the program and this command"
+        )));
+    }
+    let program = |entry: fs::DirEntry| {
+        let (owner, runtime) = control::parse_socket_name(entry.file_name().to_str()?)?;
+        (owner == pid).then(|| Program { pid, runtime, socket: entry.path() })
+    };
+    Ok(fs::read_dir(folder).map_err(unreadable)?.flatten().filter_map(program).collect())
+}
+
+fn why_silent(pid: u32, user: u32, folder: &Path, stale: Option<&Program>) -> String {
+    const OPT_IN: &str = "restart it with TALLYHEAP_LISTEN=1, or have it call Builder::listen";
+    let exists = getsid(Pid::from_raw(pid.cast_signed())) != Err(Errno::SRCH);
+    let advice = match (exists, owner(pid).filter(|&owner| owner != user)) {
+        (false, _) => format!("there is no process {pid}: look up the number with ps or pgrep"),
+        (true, Some(owner)) => format!(
+            "process {pid} belongs to user {owner}, and only its owner can reach it: run this \
+             command as that user, as with sudo -u '#{owner}'"
+        ),
+        (true, None) => format!(
+            "process {pid} is not listening in {}: {OPT_IN}; if it does, give this command the \
+             same TALLYHEAP_SOCKET_DIR",
+            folder.display()
+        ),
+    };
+    let stale = stale.map(|program| {
+        format!("{} is left from a program that was killed: remove it", program.socket.display())
+    });
+    Vec::from_iter(iter::once(advice).chain(stale)).join("; ")
+}
+
+/// The effective user of a process, where the system tells.
+fn owner(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let users = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
+    users.split_whitespace().nth(1)?.parse().ok()
+}
+
+impl Program {
+    /// Whether its runtime has ended.
+    pub fn is_gone(&self) -> bool {
+        self.connect().is_err_and(|cause| {
+            matches!(cause.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound)
+        })
+    }
+
+    fn connect(&self) -> io::Result<UnixStream> {
+        let stream = UnixStream::from(net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?);
+        // This also limits the wait for a place in the queue of a program that accepts nobody.
+        stream.set_write_timeout(Some(PATIENCE))?;
+        net::connect(&stream, &SocketAddrUnix::new(&self.socket)?)?;
+        Ok(stream)
+    }
+
+    /// Sends a request, and returns the content of an answer that begins within `patience`.
+    pub fn ask(
+        &self,
+        request: Request,
+        patience: Duration,
+    ) -> Result<BufReader<UnixStream>, Failure> {
+        let mut status = String::new();
+        let mut exchange = || {
+            let mut stream = self.connect()?;
+            stream.set_read_timeout(Some(patience))?;
+            // A busy program may have refused and hung up already, and its reason can still be read.
+            let _ = stream.write_all(format!("{request}\n").as_bytes());
+            let mut answer = BufReader::new(stream);
+            answer.by_ref().take(MAX_STATUS_LINE).read_line(&mut status)?;
+            Ok(answer)
+        };
+        let answer = exchange().map_err(|cause| self.unreachable(&cause))?;
+        match (&*status, status.strip_prefix("error ")) {
+            ("ok\n", _) => Ok(answer),
+            (_, Some(reason)) => Err(self.failure(format_args!("refused: {}", reason.trim_end()))),
+            ("", _) => Err(self.failure("hung up without an answer: see whether it still runs")),
+            _ => Err(self.unintelligible()),
+        }
+    }
+
+    /// The failure for an error on its socket.
+    pub fn unreachable(&self, cause: &io::Error) -> Failure {
+        match cause.kind() {
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => self.failure(
+                "does not answer: if it is stopped, continue it (fg, kill -CONT, or in its \
+                 debugger); if it is busy with a snapshot, try again",
+            ),
+            _ => self
+                .failure(format_args!("cannot be reached at {}: {cause}", self.socket.display())),
+        }
+    }
+
+    /// The failure for an answer that breaks the protocol.
+    pub fn unintelligible(&self) -> Failure {
+        self.failure("gave an answer that makes no sense: use the command of its tallyheap version")
+    }
+
+    /// A failure that says what the process did.
+    pub fn failure(&self, deed: impl Display) -> Failure {
+        Failure::new(format_args!("process {} {deed}", self.pid))
+    }
+}
