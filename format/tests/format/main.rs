@@ -6,7 +6,9 @@ mod limits;
 mod malformed;
 mod raw;
 mod round_trip;
+mod snapshots;
 mod strategies;
+mod traces;
 
 use proptest::test_runner::{Config, RngSeed};
 use tallyheap_format::{Damage, Error, Frame, Reader, Writer};

@@ -82,7 +82,7 @@ proptest! {
 
     #[test]
     fn any_body_is_refused_or_can_be_written_again(
-        kind in 0..6_u32,
+        kind in 0..8_u32,
         stored in vec(prop_oneof![8 => 0..2_u8, 1 => any::<u8>()], 0..24),
         saved in prop_oneof![3 => Just(0), 1 => 1..40_usize],
     ) {

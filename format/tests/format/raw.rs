@@ -8,6 +8,10 @@ pub const START: u32 = 1;
 pub const NAMES: u32 = 2;
 pub const TOTALS: u32 = 3;
 pub const PROFILE: u32 = 4;
+pub const EVENTS: u32 = 5;
+pub const REDUCTION: u32 = 6;
+pub const SNAPSHOT: u32 = 7;
+pub const OBJECTS: u32 = 8;
 
 /// A frame with a right checksum, whose body is said to have `body` bytes.
 pub fn envelope(kind: u32, body: usize, stored: &[u8]) -> Vec<u8> {

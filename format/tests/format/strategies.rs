@@ -175,14 +175,59 @@ fn profile(of: Lengths) -> impl Strategy<Value = Profile> {
     )
 }
 
+fn reduction() -> impl Strategy<Value = Reduction> {
+    (numbers::<8>(), any::<[bool; 4]>()).prop_map(|(n, flags)| Reduction {
+        threshold_micros: flags[0].then_some(n[0]),
+        interval_micros: flags[1].then_some(n[1].max(1)),
+        combine: if flags[2] { Combine::Max } else { Combine::Mean },
+        end_micros: n[2],
+        kept: Portion { allocations: n[3], weight: n[4] },
+        removed: Portion { allocations: n[5], weight: n[6] },
+        thinned: n[7],
+        incomplete: flags[3],
+    })
+}
+
+fn event(of: Lengths, procs: u32) -> impl Strategy<Value = Event> {
+    (number(), 0..7, numbers::<6>(), any::<bool>()).prop_map(move |(micros, tag, n, flag)| {
+        let [a, b, c, d, ..] = n;
+        let [proc, victim] = [n[4], n[5]].map(|choice| index(choice, procs as usize));
+        let (site, scope, reason) = (of.site(d), of.scope(d), index(n[5], of.texts));
+        let collection =
+            Collection { proc, scope, reason, young: flag, nanos: a, condemned: b, survived: c };
+        let kind = match tag {
+            0 => EventKind::Birth(a, Allocation { site, size: b, weight: c, synthetic: flag }),
+            1 => EventKind::Death(a),
+            2 => EventKind::Collection(collection),
+            3 => EventKind::Steal(Steal { thief: proc, victim }),
+            4 => EventKind::Reading(Reading { allocated: a, held: b, highest: c, mapped: d }),
+            5 => EventKind::ProcReading(ProcReading { proc, allocated: a, held: b }),
+            _ => EventKind::Dropped(a),
+        };
+        Event { micros, kind }
+    })
+}
+
+fn trace(of: Lengths, procs: u32) -> impl Strategy<Value = Vec<Frame>> {
+    vec(event(of, procs), 0..8).prop_map(|mut events| {
+        events.sort_by_key(|event| event.micros);
+        events.chunks(4).map(|part| Frame::Events(Events(part.to_vec()))).collect()
+    })
+}
+
 /// The frames of a complete recording.
 pub fn recording() -> impl Strategy<Value = Vec<Frame>> {
-    (1..5_usize, 1..5_usize, 1..5_usize).prop_flat_map(|(texts, scopes, sites)| {
+    (1..5_usize, 1..5_usize, 1..5_usize, start()).prop_flat_map(|(texts, scopes, sites, start)| {
         let of = Lengths { texts, scopes, sites };
+        let start = Start { procs: start.procs.max(1), ..start };
+        let reductions = vec(reduction().prop_map(Frame::Reduction), 0..2);
         let figures =
             prop_oneof![totals(of).prop_map(Frame::Totals), profile(of).prop_map(Frame::Profile)];
-        (start(), names(of), vec(figures, 0..4)).prop_map(|(start, names, figures)| {
-            [vec![Frame::Start(start), Frame::Names(names)], figures, vec![Frame::End]].concat()
-        })
+        (reductions, names(of), trace(of, start.procs), vec(figures, 0..4)).prop_map(
+            move |(reductions, names, trace, figures)| {
+                let (start, names) = (Frame::Start(start.clone()), Frame::Names(names));
+                [vec![start], reductions, vec![names], trace, figures, vec![Frame::End]].concat()
+            },
+        )
     })
 }
