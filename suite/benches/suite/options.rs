@@ -55,10 +55,10 @@ fn words() -> PossibleValuesParser {
 
 impl Options {
     fn named<T: ValueEnum + PartialEq>(&self) -> Option<Vec<T>> {
-        let said = |value: &T| {
+        let said = |&value: &&T| {
             self.words.iter().any(|word| T::from_str(word, false).as_ref() == Ok(value))
         };
-        let named: Vec<_> = T::value_variants().iter().cloned().filter(said).collect();
+        let named: Vec<_> = T::value_variants().iter().filter(said).cloned().collect();
         (!named.is_empty()).then_some(named)
     }
 
