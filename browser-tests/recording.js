@@ -22,16 +22,16 @@ function encode(value) {
 }
 
 /** @param {number[]} values */
-const words = (...values) => Buffer.from(Uint32Array.from(values).buffer);
+export const words = (...values) => Buffer.from(Uint32Array.from(values).buffer);
 
 /** @param {Fields} items */
-const list = (items) => ({ list: items });
+export const list = (items) => ({ list: items });
 
 /**
  * @param {number} kind
  * @param {Fields} fields
  */
-function frame(kind, ...fields) {
+export function frame(kind, ...fields) {
   const body = Buffer.from(encode(fields));
   const head = words(kind, body.length, body.length);
   return Buffer.concat([head, words(crc32(Buffer.concat([head, body]))), body]);
@@ -49,10 +49,41 @@ function frame(kind, ...fields) {
  */
 
 /**
+ * An allocation in a trace. Its weight is its size.
+ * @typedef {{ site: number, size: number, born: number, died?: number, synthetic?: boolean }} Life
+ */
+
+/**
+ * The births and deaths, each with a reading after it. A MiB is mapped throughout.
+ * @param {Life[]} objects
+ */
+function events(objects) {
+  const changes = objects.flatMap((object, id) => [
+    { ...object, id, at: object.born, sign: 1 },
+    ...(object.died ? [{ ...object, id, at: object.died, sign: -1 }] : []),
+  ]);
+  const last = { at: 0, held: 0, ids: [0, 0] };
+  const encoded = changes
+    .sort((a, b) => a.at - b.at)
+    .flatMap(({ id, at, sign, site, size, synthetic }) => {
+      const tag = sign > 0 ? 0 : 1;
+      const [elapsed, step] = [at - last.at, id - last.ids[tag]];
+      [last.at, last.ids[tag], last.held] = [at, id, last.held + sign * size];
+      const body = sign > 0 ? [site, size, size, synthetic ? 1 : 0] : [];
+      return [
+        [tag, elapsed, step < 0 ? -2 * step - 1 : 2 * step, body],
+        [4, 0, 0, last.held, last.held, 2 ** 20],
+      ];
+    });
+  return frame(5, list(encoded));
+}
+
+/**
  * Two processors share the work three to one, and a pool is as large as the heap.
  * @param {Batch[]} batches
+ * @param {{ name?: string, interval?: number, complete?: boolean, objects?: Life[] }} options
  */
-export function recording(batches, { name = "app", interval = 1, complete = true } = {}) {
+export function recording(batches, { name = "app", interval = 1, complete = true, objects } = {}) {
   const sites = batches.map((batch, i) => {
     const allocated = batch.held + (batch.freed ?? 0);
     return { ...batch, allocated, id: i + 1, bare: batches.length + i + 1, text: i + 3 };
@@ -95,8 +126,9 @@ export function recording(batches, { name = "app", interval = 1, complete = true
   return Buffer.concat([
     Buffer.from("\x89tallyheap\r\n", "latin1"),
     words(1),
-    frame(1, 1, 1, name, 0, 2, 4096, interval, 1250, 0, 0),
+    frame(1, 1, 1, name, 0, 2, 4096, interval, 1250, 0, objects ? 1 : 0),
     frame(2, names),
+    ...(objects ? [events(objects)] : []),
     frame(3, totals),
     frame(4, profile),
     ...(complete ? [frame(0)] : []),

@@ -78,10 +78,47 @@ interface Changes {
   sites: SiteChange[];
 }
 
+interface Layer {
+  bytes: number[];
+  synthetic_bytes: number[];
+}
+
+interface Timeline extends Layer {
+  bucket_micros: number;
+  held_bytes: number[];
+  mapped_bytes: number[];
+  collections: number[];
+  sites: (Origin & Layer & { lowest_bytes: number[]; highest_bytes: number[] })[];
+}
+
+interface Histogram {
+  freed_bytes: number[];
+  unfreed_bytes: number;
+}
+
+interface Listed extends Origin {
+  bytes: number;
+  weight_bytes: number;
+  born_micros: number;
+  lifetime_micros: number;
+  freed: boolean;
+  synthetic: boolean;
+}
+
+interface Trace {
+  reductions: object[];
+  timeline: Timeline;
+  judged_micros: number;
+  growing: (Origin & { floor_bytes: number; bytes_per_second: number })[];
+  levelled: (Origin & { floor_bytes: number; since_micros: number })[];
+  lifetimes: Histogram & { min_micros: number[]; sites: (Origin & Histogram)[] };
+}
+
 interface Summary {
   answer: string;
   warnings: string[];
   complete: boolean;
+  snapshot: boolean;
   exact: boolean;
   program: string;
   duration_micros: number;
@@ -100,4 +137,8 @@ interface Summary {
   processors: Processor[];
   scopes: { parent: number | null; name: string }[];
   baseline?: Changes;
+  trace: Trace | null;
+  // Only the page gets these: the first allocations of either kind, and which of them to show.
+  listable: Listed[];
+  request: { count: number; synthetic: boolean };
 }

@@ -16,6 +16,20 @@ export function element(tag, attributes = {}, ...children) {
 }
 
 /**
+ * An element of a drawing.
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Record<string, string>} attributes
+ * @param {SVGElement[]} children
+ * @returns {SVGElement}
+ */
+export function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/**
  * @param {Child} label
  * @param {() => void} action
  */

@@ -3,6 +3,7 @@
 import { bar, element } from "./dom.js";
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const TIMES = { d: 864e8, h: 36e8, min: 6e7, s: 1e6, ms: 1e3 };
 
 /** @param {number} bytes */
 export function size(bytes, exact = true) {
@@ -31,7 +32,8 @@ export function percent(part, whole) {
 
 /** @param {number} micros */
 export function duration(micros) {
-  return micros < 1e6 ? `${(micros / 1e3).toFixed(1)} ms` : `${(micros / 1e6).toFixed(2)} s`;
+  const [unit, length] = Object.entries(TIMES).find(([, each]) => micros >= each) ?? ["µs", 1];
+  return `${Number((micros / length).toPrecision(3))} ${unit}`;
 }
 
 /** @param {number[]} values */

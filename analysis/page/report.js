@@ -4,9 +4,11 @@ import { changeSection } from "./changes.js";
 import { element } from "./dom.js";
 import { count, duration, percent, size } from "./figures.js";
 import { flameSection } from "./flame.js";
+import { allocationSection, lifetimeSection } from "./lifetimes.js";
 import { retainerSection } from "./retainers.js";
 import { memorySection, processorSection, sizeSection } from "./runtime.js";
 import { holderSection, siteSection, typeSection } from "./sites.js";
+import { leakSection, timelineSection } from "./timeline.js";
 
 /** @param {Summary} summary */
 function tiles(summary) {
@@ -15,13 +17,18 @@ function tiles(summary) {
   const near =
     profile && `${percent(profile.held_bytes, peak)} of the peak, at ${duration(profile.micros)}`;
   const run = `in ${duration(summary.duration_micros)}, with ${count(summary.collections)} collections`;
-  const facts = [
+  const ofSnapshot = [
+    ["Held", size(peak), "at the snapshot"],
+    ["Mapped", size(summary.peak_mapped_bytes), "with the runtime's own memory"],
+    ["Allocated", size(summary.bytes_allocated), "until then"],
+  ];
+  const ofPeak = [
     ["Peak held", size(peak), precision ? `±${size(precision)}` : certainty],
     ["In the profile", profile ? size(profile.held_bytes) : "–", near ?? "none was taken"],
     ["Peak mapped", size(summary.peak_mapped_bytes), "with the runtime's own memory"],
     ["Allocated", size(summary.bytes_allocated), run],
   ];
-  const made = facts.map(([name, figure, detail]) =>
+  const made = (summary.snapshot ? ofSnapshot : ofPeak).map(([name, figure, detail]) =>
     element(
       "div",
       {},
@@ -64,14 +71,18 @@ function lead(summary) {
 
 /** @param {Summary} summary */
 function sections(summary) {
-  const { baseline, profile, sites, types, retainers } = summary;
+  const { baseline, profile, sites, types, retainers, trace } = summary;
   const all = [
     baseline && changeSection(summary, baseline),
+    trace && timelineSection(summary, trace),
+    trace && leakSection(summary, trace),
     sites.length > 0 && flameSection(summary),
     profile && retainers.length > 0 && retainerSection(summary, profile),
     sites.length > 0 && siteSection(summary),
     profile && types.length > 0 && typeSection(summary, profile),
     profile && types.length > 0 && holderSection(summary, profile),
+    trace && trace.lifetimes.sites.length > 0 && lifetimeSection(summary, trace),
+    summary.listable.length > 0 && allocationSection(summary),
     summary.sizes.length > 0 && sizeSection(summary),
     summary.processors.length > 0 && processorSection(summary),
     profile && memorySection(summary, profile),

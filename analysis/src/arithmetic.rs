@@ -36,3 +36,8 @@ pub(crate) fn apportion(total: u64, weights: impl IntoIterator<Item = u64>) -> V
     }
     parts
 }
+
+/// `value`, or `u64::MAX` if it is more.
+pub(crate) fn clamp(value: u128) -> u64 {
+    value.try_into().unwrap_or(u64::MAX)
+}

@@ -16,14 +16,22 @@ mod alive;
 mod arithmetic;
 mod calibration;
 mod comparison;
+mod explorer;
 pub mod export;
 mod page;
 mod recording;
 mod report;
+pub mod snapshot;
 mod stream;
+mod strip;
+mod trace;
 mod wording;
 
 pub use comparison::Comparison;
+#[doc(hidden)]
+pub use explorer::explorer_file;
 pub use recording::Recording;
 pub use report::Report;
+pub use snapshot::Heap;
 pub use stream::Stream;
+pub use strip::{Strip, StripError, Stripped};

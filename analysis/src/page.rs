@@ -3,14 +3,18 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
+use crate::report::model::Summary;
+use crate::report::trace::model::{Listed, Request};
+
 const STYLE: &str = concat!(
     include_str!("../page/base.css"),
     include_str!("../page/table.css"),
-    include_str!("../page/report.css")
+    include_str!("../page/report.css"),
+    include_str!("../page/trace.css")
 );
 
 /// Each module comes after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 12] = [
     include_str!("../page/dom.js"),
     include_str!("../page/figures.js"),
     include_str!("../page/table.js"),
@@ -18,6 +22,9 @@ const MODULES: [&str; 9] = [
     include_str!("../page/retainers.js"),
     include_str!("../page/sites.js"),
     include_str!("../page/runtime.js"),
+    include_str!("../page/plot.js"),
+    include_str!("../page/timeline.js"),
+    include_str!("../page/lifetimes.js"),
     include_str!("../page/changes.js"),
     include_str!("../page/report.js"),
 ];
@@ -28,8 +35,33 @@ pub(crate) fn json(data: &impl Serialize) -> String {
     serde_json::to_string_pretty(data).expect(SERIALISES)
 }
 
+/// The page can show and hide synthetic allocations, so it needs more of them than the JSON lists.
+#[derive(Serialize)]
+struct Page<'a, T> {
+    #[serde(flatten)]
+    data: &'a T,
+    request: Request,
+    listable: Vec<&'a Listed>,
+}
+
+impl<'a, T> Page<'a, T> {
+    fn new(data: &'a T, summary: &'a Summary) -> Self {
+        let trace = summary.trace.as_ref();
+        let request = trace.and_then(|trace| trace.request).unwrap_or(Request::DEFAULT);
+        let mut seen = [0, 0];
+        let is_among_first = |listed: &&Listed| {
+            let of_its_kind = &mut seen[usize::from(listed.synthetic)];
+            *of_its_kind += 1;
+            *of_its_kind <= request.count
+        };
+        let ranked = trace.into_iter().flat_map(|trace| &trace.ranked);
+        Self { data, request, listable: ranked.filter(is_among_first).collect() }
+    }
+}
+
 /// The page's policy lets it run its own script and style, and neither load nor parse any other.
-pub(crate) fn html(data: &impl Serialize) -> String {
+pub(crate) fn html(data: &impl Serialize, summary: &Summary) -> String {
+    let data = &Page::new(data, summary);
     // Without a `<`, no name can end the element or open a comment in it.
     let data = serde_json::to_string(data).expect(SERIALISES).replace('<', "\\u003c");
     // Joined, the modules share one scope, and have no need of their imports.

@@ -2,9 +2,11 @@
 
 use std::io::Read;
 
-use tallyheap_format::{Damage, Error, Names, Profile, Reader, Reduction, Start, Totals};
+use tallyheap_format::{Damage, Error, Names, Profile, Reader, Reduction, Snapshot, Start, Totals};
 
-use crate::Stream;
+use crate::snapshot::Loader;
+use crate::trace::Digest;
+use crate::{Heap, Stream};
 
 /// The latest figures in a recording. Its size does not depend on the length of the file.
 #[derive(Clone, Debug)]
@@ -15,15 +17,41 @@ pub struct Recording {
     totals: Option<Totals>,
     profile: Option<Profile>,
     damage: Option<Damage>,
+    digest: Option<Digest>,
+    snapshot: Option<Snapshot>,
 }
 
 impl Recording {
     /// Reads a file or a pipe in one pass, up to its end or its first [`damage`](Self::damage).
     ///
+    /// Of a trace it keeps a summary for the [`Report`](crate::Report). That takes memory for each
+    /// allocation that is alive, which [`Stream::finish`] spares those who need no summary.
+    /// A snapshot is read as a [`Heap`], and then summed up as a profile.
+    ///
     /// # Errors
     /// If the input fails, or is empty, no recording, too new, or damaged in its first frame.
+    /// Also if it has a snapshot that gives no heap.
     pub fn read(input: impl Read) -> Result<Self, Error> {
-        Ok(Stream::new(input)?.finish()?)
+        Self::read_with_heap(input).map(|(recording, _)| recording)
+    }
+
+    /// The same, but it also keeps the heap, if there is a snapshot.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
+    pub fn read_with_heap(input: impl Read) -> Result<(Self, Option<Heap>), Error> {
+        let mut stream = Stream::new(input)?;
+        let digest = stream.start().trace.then(|| Digest::read(&mut stream)).transpose()?;
+        let loader = Loader::read(&mut stream)?;
+        let recording = Self { digest, ..stream.finish()? };
+        let Some(loader) = loader else { return Ok((recording, None)) };
+        let heap = loader.finish(recording)?;
+        Ok((heap.to_recording(), Some(heap)))
+    }
+
+    /// A copy with the profile of a snapshot, and the tables that this needs.
+    pub(crate) fn with_snapshot(&self, head: Snapshot, names: Names, profile: Profile) -> Self {
+        Self { names, profile: Some(profile), snapshot: Some(head), ..self.clone() }
     }
 
     /// What a [`Stream`] has gathered by its end.
@@ -34,7 +62,8 @@ impl Recording {
         profile: Option<Profile>,
     ) -> Self {
         let (start, names) = (reader.start().clone(), reader.names().clone());
-        Self { start, names, reductions, totals, profile, damage: reader.damage().cloned() }
+        let damage = reader.damage().cloned();
+        Self { start, names, reductions, totals, profile, damage, digest: None, snapshot: None }
     }
 
     /// What was recorded, and how.
@@ -57,6 +86,12 @@ impl Recording {
         self.profile.as_ref()
     }
 
+    /// The snapshot, if the [`profile`](Self::profile) sums one up. That is then of the snapshot's
+    /// moment and not of the peak, and its cause and the states of its sites mean nothing.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.snapshot.as_ref()
+    }
+
     /// Why the file stops early, if it does.
     pub fn damage(&self) -> Option<&Damage> {
         self.damage.as_ref()
@@ -72,9 +107,14 @@ impl Recording {
         self.damage.is_none() && !self.reductions.iter().any(|reduction| reduction.incomplete)
     }
 
-    /// Whether every object has a site, so that no figure is an estimate.
+    /// The summary of the trace, if there is one and it was read.
+    pub(crate) fn digest(&self) -> Option<&Digest> {
+        self.digest.as_ref()
+    }
+
+    /// Whether no figure is an estimate: every object has a site, or samples are not scaled up.
     pub(crate) fn is_exact(&self) -> bool {
-        self.start.sample_interval == 1
+        self.start.sample_interval == 1 || self.snapshot.is_some()
     }
 
     /// The bytes allocated. A file that is cut off may have a profile that is later than its totals.

@@ -23,6 +23,17 @@ pub(crate) fn amount(bytes: u64, exact: bool) -> String {
     format!("{}{}", if exact || bytes == 0 { "" } else { "~" }, size(bytes))
 }
 
+/// A time, in the largest unit that it fills, to three figures or so.
+pub(crate) fn duration(micros: u64) -> String {
+    const UNITS: [(f64, &str); 5] =
+        [(864e8, "d"), (36e8, "h"), (6e7, "min"), (1e6, "s"), (1e3, "ms")];
+    let micros = micros as f64;
+    let (length, unit) = UNITS.into_iter().find(|unit| micros >= unit.0).unwrap_or((1.0, "µs"));
+    let count = micros / length;
+    let scale = [100.0, 10.0, 1.0][usize::from(count >= 10.0) + usize::from(count >= 100.0)];
+    format!("{} {unit}", (count * scale).round() / scale)
+}
+
 /// A share, which is 0% only if it is nothing, and 100% only if it is all.
 pub(crate) fn percent(share: Option<f64>) -> String {
     match share {
@@ -118,7 +129,7 @@ pub(crate) fn paragraph(f: &mut fmt::Formatter<'_>, title: &str, text: &str) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::{name_and_place, percent, short_type};
+    use super::{duration, name_and_place, percent, short_type};
 
     #[test]
     fn types_lose_their_paths_and_nothing_else() {
@@ -131,6 +142,12 @@ mod tests {
         ] {
             assert_eq!(short_type(full), short);
         }
+    }
+
+    #[test]
+    fn times_have_a_unit_that_suits_them() {
+        let shown = [0, 999, 1234, 45_670_000, 90_000_000, 5_400_000_000].map(duration);
+        assert_eq!(shown, ["0 µs", "999 µs", "1.23 ms", "45.7 s", "1.5 min", "1.5 h"]);
     }
 
     #[test]

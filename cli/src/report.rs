@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use tallyheap_analysis::{self as analysis, Comparison};
 
-use crate::files::is_dash;
 use crate::input::Input;
 use crate::message::Failure;
 use crate::output::Output;
+use crate::record::NO_TRACE;
 
 /// Say what a recorded program held at its peak, and why
 #[derive(clap::Args)]
@@ -23,6 +23,12 @@ pub struct Report {
     /// Show what has changed since this earlier recording
     #[arg(long, value_name = "OLD")]
     baseline: Option<PathBuf>,
+    /// List the N allocations of a trace whose size times lifetime is greatest, up to 1000
+    #[arg(long, value_name = "N", value_parser = allocation_count)]
+    allocations: Option<usize>,
+    /// Include in that list the synthetic allocations of a stripped trace
+    #[arg(long, requires = "allocations")]
+    synthetic: bool,
 }
 
 enum Style {
@@ -33,14 +39,10 @@ enum Style {
 
 impl Report {
     pub fn run(self) -> Result<(), Failure> {
-        if is_dash(&self.file) && self.baseline.as_deref().is_some_and(is_dash) {
-            return Err(Failure::new("FILE and --baseline cannot both be standard input"));
-        }
-        let new = Input::open(&self.file)?;
-        let old = self.baseline.as_deref().map(Input::open).transpose()?;
+        let (new, old) = Input::with_baseline(&self.file, self.baseline.as_deref())?;
         let outputs = self.outputs(&Vec::from_iter([&new].into_iter().chain(&old)))?;
 
-        let new = analysis::Report::new(&new.read()?);
+        let new = self.explain(&new)?;
         let comparison = match old {
             Some(old) => Some(Comparison::new(&new, &analysis::Report::new(&old.read()?))),
             None => None,
@@ -55,6 +57,18 @@ impl Report {
                 (Style::Html, Some(comparison)) => comparison.to_html(),
             })
         })
+    }
+
+    fn explain(&self, input: &Input) -> Result<analysis::Report, Failure> {
+        let recording = input.read()?;
+        let report = analysis::Report::new(&recording);
+        match self.allocations {
+            None => Ok(report),
+            Some(_) if !recording.start().trace => {
+                Err(input.failure("list the allocations of", NO_TRACE))
+            }
+            Some(count) => Ok(report.with_allocations(count, self.synthetic)),
+        }
     }
 
     fn outputs(&self, inputs: &[&Input]) -> Result<Vec<(Style, Output)>, Failure> {
@@ -73,4 +87,10 @@ impl Report {
         }
         Ok(outputs)
     }
+}
+
+fn allocation_count(text: &str) -> Result<usize, String> {
+    let most = analysis::Report::MAX_ALLOCATIONS;
+    let valid = text.parse().ok().filter(|count| (1..=most).contains(count));
+    valid.ok_or_else(|| format!("expected a number from 1 to {most}"))
 }

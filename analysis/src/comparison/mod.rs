@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::report::model::{Site, Summary};
 use crate::report::origin::Origin;
+use crate::report::trace;
 use crate::{Report, page};
 
 /// A report beside an earlier one. `Display` gives one screen of what has changed.
@@ -91,7 +92,8 @@ impl Comparison {
             types: types(old, new),
             sites: sites(old, new),
         };
-        baseline.answer = text::answer(&baseline, old.exact && new.exact);
+        baseline.answer =
+            text::answer(&baseline, old.exact && new.exact, old.snapshot || new.snapshot);
         Self(Compared { summary: new.clone(), baseline })
     }
 
@@ -102,13 +104,14 @@ impl Comparison {
 
     /// [`Report::to_html`], with a section for the changes.
     pub fn to_html(&self) -> String {
-        page::html(&self.0)
+        page::html(&self.0, &self.0.summary)
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        text::write(f, &self.0.summary, &self.0.baseline)
+        text::write(f, &self.0.summary, &self.0.baseline)?;
+        trace::text::allocations(f, &self.0.summary)
     }
 }
 

@@ -11,15 +11,16 @@ const TYPES: usize = 8;
 /// The columns of the three figures that each row begins with, and the gap after them.
 const LEAD: usize = 39;
 
-pub(super) fn answer(changes: &Changes, exact: bool) -> String {
+pub(super) fn answer(changes: &Changes, exact: bool, snapshot: bool) -> String {
+    let (what, when) = if snapshot { ("heap", "") } else { ("peak", " at the peak") };
     let peak = changes.peak_held_bytes;
     let (before, after) = (size(peak.before), size(peak.after));
     let verb = if peak.after > peak.before { "rose" } else { "fell" };
     let mut answer = match (peak.size(), peak.before) {
-        (0, _) => format!("The peak is unchanged at {after}."),
-        (_, 0) => format!("The peak rose from nothing to {after}."),
+        (0, _) => format!("The {what} is unchanged at {after}."),
+        (_, 0) => format!("The {what} rose from nothing to {after}."),
         (by, from) => format!(
-            "The peak {verb} by {} ({}), from {before} to {after}.",
+            "The {what} {verb} by {} ({}), from {before} to {after}.",
             size(by),
             share(by, from)
         ),
@@ -30,7 +31,7 @@ pub(super) fn answer(changes: &Changes, exact: bool) -> String {
             difference(site.bytes_at_peak, exact),
             site.origin.mention()
         ),
-        None if exact => " No site's bytes at the peak have changed.".into(),
+        None if exact => format!(" No site's bytes{when} have changed."),
         None => " No site has changed by more than its sampling error.".into(),
     };
     answer

@@ -84,6 +84,16 @@ impl Builder {
         }];
         let damage = recording.damage().map(|damage| self.string(&damage.to_string()));
         self.profile.comment.extend(damage);
+        if let Some(snapshot) = recording.snapshot() {
+            let absent =
+                snapshot.absent.iter().map(|a| format!("processor {} is left out", a.proc));
+            for comment in
+                ["a snapshot of one moment, not the peak".into()].into_iter().chain(absent)
+            {
+                let comment = self.string(&comment);
+                self.profile.comment.push(comment);
+            }
+        }
     }
 
     fn sample(&mut self, names: &Names, figures: &SiteFigures) {

@@ -7,6 +7,7 @@ mod retainers;
 mod runtime;
 mod sites;
 mod text;
+pub(crate) mod trace;
 
 use std::fmt;
 
@@ -14,6 +15,8 @@ use tallyheap_format::{Profile, Totals};
 
 use self::model::Summary;
 use self::origin::Namer;
+use self::trace::model::{Request, Trace};
+use crate::trace::ranking::RANKED;
 use crate::wording::printable;
 use crate::{Recording, page};
 
@@ -25,6 +28,9 @@ const JSON_VERSION: u32 = 1;
 pub struct Report(pub(crate) Summary);
 
 impl Report {
+    /// The most allocations that a report can list.
+    pub const MAX_ALLOCATIONS: usize = RANKED;
+
     /// Explains `recording`, as far as its figures go.
     pub fn new(recording: &Recording) -> Self {
         let (no_profile, no_totals) = (Profile::default(), Totals::default());
@@ -34,16 +40,19 @@ impl Report {
         let mut namer = Namer::new(recording.names());
         let sites = sites::sites(recording, &mut namer);
         let held = profile.held.saturating_add(runtime::absent_bytes(profile));
+        let trace = recording.digest().map(|digest| Trace::new(recording, digest, &namer));
+        let last_event = recording.digest().map_or(0, |digest| digest.micros);
         let mut summary = Summary {
             version: JSON_VERSION,
             answer: String::new(),
-            warnings: answer::warnings(recording),
+            warnings: answer::warnings(recording, trace.as_ref()),
             complete: recording.is_complete(),
             exact: recording.is_exact(),
+            snapshot: recording.snapshot().is_some(),
             program: printable(&start.program),
             pid: start.pid,
             started_unix_millis: start.unix_millis,
-            duration_micros: totals.micros.max(profile.micros),
+            duration_micros: totals.micros.max(profile.micros).max(last_event),
             sample_interval: start.sample_interval,
             bytes_allocated: recording.bytes_allocated(),
             peak_held_bytes: totals.total.peak_held.max(held),
@@ -58,10 +67,29 @@ impl Report {
             sizes: runtime::sizes(profile, totals),
             processors: runtime::processors(profile, totals),
             sites,
+            trace,
             scopes: namer.into_scopes(),
         };
+        if let Some(moment) = summary.profile.as_mut().filter(|_| summary.snapshot) {
+            // The snapshot's moment takes the place of the peak, also in a comparison.
+            moment.cause = "snapshot";
+            (summary.peak_held_bytes, summary.peak_precision_bytes) = (held, 0);
+            summary.peak_mapped_bytes = profile.mapped;
+        }
         summary.answer = answer::answer(&summary);
         Self(summary)
+    }
+
+    /// Lists the `count` allocations of a trace whose size times lifetime is greatest, up to
+    /// [`MAX_ALLOCATIONS`](Self::MAX_ALLOCATIONS), and with `synthetic` also those that a strip made.
+    ///
+    /// Without this the text lists none, and the JSON and the page a hundred that are not synthetic.
+    #[must_use]
+    pub fn with_allocations(mut self, count: usize, synthetic: bool) -> Self {
+        if let Some(trace) = &mut self.0.trace {
+            trace.list(Some(Request { count: count.min(RANKED), synthetic }));
+        }
+        self
     }
 
     /// The whole report, as `docs/report-json.md` describes it.
@@ -71,7 +99,7 @@ impl Report {
 
     /// The whole report, as a page that needs no other file and no network.
     pub fn to_html(&self) -> String {
-        page::html(&self.0)
+        page::html(&self.0, &self.0)
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::origin::{Origin, Scope};
+use super::trace::model::Trace;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Summary {
@@ -11,6 +12,7 @@ pub(crate) struct Summary {
     pub warnings: Vec<String>,
     pub complete: bool,
     pub exact: bool,
+    pub snapshot: bool,
     pub program: String,
     pub pid: u32,
     pub started_unix_millis: u64,
@@ -30,6 +32,7 @@ pub(crate) struct Summary {
     pub sizes: Vec<SizeClass>,
     pub processors: Vec<Processor>,
     pub scopes: Vec<Scope>,
+    pub trace: Option<Trace>,
 }
 
 impl Summary {

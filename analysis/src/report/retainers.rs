@@ -52,15 +52,15 @@ fn ancestors<'a>(forest: &'a [Retainer], node: &Retainer) -> impl Iterator<Item 
 
 /// The other sites through which most of a site's objects are reached, nearest first, or `None`
 /// if the forest does not have the site.
-pub(super) fn main_path<'a>(forest: &'a [Retainer], site: &Origin) -> Option<Vec<&'a Origin>> {
-    let mut paths = BTreeMap::<Vec<&Origin>, u64>::new();
+pub(super) fn main_path<'a>(forest: &'a [Retainer], site: &Origin) -> Option<Vec<&'a Retainer>> {
+    let mut paths = BTreeMap::<Vec<&Origin>, (u64, Vec<&Retainer>)>::new();
     for node in forest.iter().filter(|node| node.origin == *site) {
-        let above = ancestors(forest, node).map(|above| &above.origin);
-        let mut path: Vec<_> = above.filter(|&origin| origin != site).collect();
-        path.dedup();
-        add(paths.entry(path).or_default(), node.bytes);
+        let mut path: Vec<_> = ancestors(forest, node).filter(|up| up.origin != *site).collect();
+        path.dedup_by_key(|above| &above.origin);
+        let origins = path.iter().map(|above| &above.origin).collect();
+        add(&mut paths.entry(origins).or_insert((0, path)).0, node.bytes);
     }
-    paths.into_iter().max_by_key(|&(_, bytes)| bytes).map(|(path, _)| path)
+    paths.into_values().max_by_key(|&(bytes, _)| bytes).map(|(_, path)| path)
 }
 
 /// The `count` nodes that retain most, each after its parent and with its depth.

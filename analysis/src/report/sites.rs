@@ -38,7 +38,7 @@ fn merge(
     let shares = group.iter().flat_map(|site| site.holders.iter().map(|(&id, &bytes)| (id, bytes)));
     let columns = group.iter().map(|figures| namer.names.site(figures.site).place.column);
     let objects_at_peak = total(|site| site.objects_at_peak);
-    let interval = recording.start().sample_interval;
+    let interval = if recording.is_exact() { 1 } else { recording.start().sample_interval };
     Site {
         origin,
         column: columns.min().unwrap_or(0),

@@ -6,13 +6,20 @@ use textwrap::core::display_width;
 
 use super::model::{Moment, Summary};
 use super::retainers::heaviest;
+use super::trace;
 use crate::arithmetic::sum;
 use crate::wording::{WIDTH, amount, head, paragraph, percent, share, size, tail, unbroken};
 
-const SITES: usize = 6;
-const TYPES: usize = 4;
-const HOLDERS: usize = 3;
-const RETAINERS: usize = 6;
+/// The most rows in each table.
+struct Rows {
+    sites: usize,
+    types: usize,
+    holders: usize,
+    retainers: usize,
+}
+
+const ROWS: Rows = Rows { sites: 6, types: 4, holders: 3, retainers: 6 };
+const ROWS_BESIDE_A_TRACE: Rows = Rows { sites: 4, types: 2, holders: 1, retainers: 3 };
 const PARTS: usize = 8;
 /// The columns of a size, a share and the gap after them.
 const LEAD: usize = 19;
@@ -22,13 +29,22 @@ pub(super) fn write(f: &mut Formatter<'_>, summary: &Summary) -> Result {
     summary.warnings.iter().try_for_each(|warning| paragraph(f, "! ", warning))?;
     writeln!(f)?;
     overview(f, summary)?;
-    sites(f, summary)?;
-    if let Some(profile) = summary.profile.as_ref().filter(|profile| profile.held_bytes > 0) {
-        types(f, summary)?;
-        holders(f, summary)?;
-        retainers(f, summary, profile)?;
+    if let Some(trace) = &summary.trace {
+        trace::text::write(f, trace, summary.exact)?;
     }
-    summary.profile.as_ref().map_or(Ok(()), |profile| memory(f, summary, profile))
+    let rows = if summary.trace.is_some() { ROWS_BESIDE_A_TRACE } else { ROWS };
+    sites(f, summary, rows.sites)?;
+    if let Some(profile) = summary.profile.as_ref().filter(|profile| profile.held_bytes > 0) {
+        types(f, summary, rows.types)?;
+        holders(f, summary, rows.holders)?;
+        retainers(f, summary, profile, rows.retainers)?;
+    }
+    summary.profile.as_ref().map_or(Ok(()), |profile| memory(f, summary, profile))?;
+    trace::text::allocations(f, summary)
+}
+
+fn when(summary: &Summary) -> &'static str {
+    if summary.snapshot { "held" } else { "at peak" }
 }
 
 fn row(f: &mut Formatter<'_>, size: &str, share: &str, rest: &str) -> Result {
@@ -51,6 +67,10 @@ fn remainder(
 }
 
 fn overview(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+    if summary.snapshot {
+        let (program, allocated) = (head(&summary.program, 40), size(summary.bytes_allocated));
+        return paragraph(f, "Run     ", &format!("{program} had allocated {allocated}"));
+    }
     let precision = match summary.peak_precision_bytes {
         _ if !summary.complete && summary.peak_precision_bytes == 0 => "so far".into(),
         0 => "exact".into(),
@@ -81,8 +101,9 @@ fn overview(f: &mut Formatter<'_>, summary: &Summary) -> Result {
     )
 }
 
-fn sites(f: &mut Formatter<'_>, summary: &Summary) -> Result {
-    if summary.sites.is_empty() {
+fn sites(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
+    let only_types = summary.snapshot && summary.sites.iter().all(|site| site.samples_at_peak == 0);
+    if summary.sites.is_empty() || only_types {
         return Ok(());
     }
     let exact = summary.exact;
@@ -92,8 +113,8 @@ fn sites(f: &mut Formatter<'_>, summary: &Summary) -> Result {
     };
     let titles = columns("error", "allocated", "outlived", "mostly");
     writeln!(f)?;
-    row(f, "at peak", "share", &format!("{titles}site"))?;
-    for site in summary.sites.iter().take(SITES) {
+    row(f, when(summary), "share", &format!("{titles}site"))?;
+    for site in summary.sites.iter().take(rows) {
         let (error, state) = match site.bytes_at_peak {
             0 => ("-".into(), "-"),
             bytes => (format!("±{}", share(site.error_bytes, bytes)), site.states.largest().0),
@@ -108,23 +129,23 @@ fn sites(f: &mut Formatter<'_>, summary: &Summary) -> Result {
             &rest,
         )?;
     }
-    remainder(f, summary, exact, summary.sites.iter().skip(SITES).map(|site| site.bytes_at_peak))
+    remainder(f, summary, exact, summary.sites.iter().skip(rows).map(|site| site.bytes_at_peak))
 }
 
-fn types(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+fn types(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
     writeln!(f)?;
-    row(f, "at peak", "share", &format!("{:>11}  type", "objects"))?;
-    for entry in summary.types.iter().take(TYPES) {
+    row(f, when(summary), "share", &format!("{:>11}  type", "objects"))?;
+    for entry in summary.types.iter().take(rows) {
         let rest = head(&format!("{:>11}  {}", entry.objects_at_peak, entry.name), WIDTH - LEAD);
         row(f, &size(entry.bytes_at_peak), &share(entry.bytes_at_peak, summary.profiled()), &rest)?;
     }
-    remainder(f, summary, true, summary.types.iter().skip(TYPES).map(|entry| entry.bytes_at_peak))
+    remainder(f, summary, true, summary.types.iter().skip(rows).map(|entry| entry.bytes_at_peak))
 }
 
-fn holders(f: &mut Formatter<'_>, summary: &Summary) -> Result {
+fn holders(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
     writeln!(f)?;
-    row(f, "at peak", "share", "open scope that holds it")?;
-    for holder in summary.holders.iter().take(HOLDERS) {
+    row(f, when(summary), "share", "open scope that holds it")?;
+    for holder in summary.holders.iter().take(rows) {
         let scope = &summary.scopes[holder.scope];
         let around = scope.parent.filter(|&parent| parent != 0);
         let name = around
@@ -138,10 +159,10 @@ fn holders(f: &mut Formatter<'_>, summary: &Summary) -> Result {
             &name,
         )?;
     }
-    remainder(f, summary, true, summary.holders.iter().skip(HOLDERS).map(|h| h.bytes_at_peak))
+    remainder(f, summary, true, summary.holders.iter().skip(rows).map(|h| h.bytes_at_peak))
 }
 
-fn retainers(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Result {
+fn retainers(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment, rows: usize) -> Result {
     if summary.retainers.is_empty() {
         return Ok(());
     }
@@ -155,7 +176,7 @@ fn retainers(f: &mut Formatter<'_>, summary: &Summary, profile: &Moment) -> Resu
     }
     writeln!(f)?;
     row(f, "retained", "share", &title)?;
-    for (depth, node) in heaviest(&summary.retainers, RETAINERS) {
+    for (depth, node) in heaviest(&summary.retainers, rows) {
         let indent = depth.checked_sub(1).map_or(String::new(), |above| "  ".repeat(above) + "└ ");
         let rest = indent + &node.origin.fitted(WIDTH - LEAD - 2 * depth);
         row(f, &size(node.retained_bytes), &share(node.retained_bytes, whole), &rest)?;

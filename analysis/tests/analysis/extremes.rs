@@ -34,7 +34,7 @@ fn names_steer_no_terminal_and_end_no_element() {
     assert_eq!(draft.json()["sites"][0]["type"], name);
 }
 
-fn figure() -> impl Strategy<Value = u64> {
+pub fn figure() -> impl Strategy<Value = u64> {
     prop_oneof![0..3_u64, 0..1000_u64, Just(u64::MAX), any::<u64>()]
 }
 

@@ -3,6 +3,7 @@
 use tallyheap_format::{Absent, Frame, Overhead, SampledAt};
 
 use crate::draft::{Draft, columns, flowing, parse, report_of};
+use crate::trace::{Object, file};
 
 const KIB: u64 = 1024;
 
@@ -31,11 +32,13 @@ fn assert_says(text: &impl ToString, phrase: &str) {
 
 #[test]
 fn it_leads_with_the_answer() {
-    for (interval, mark) in [(1, ""), (512, "~")] {
+    for (interval, mark, place) in
+        [(1, "", "from src/app.rs:10"), (512, "~", "(likely from src/app.rs:10)")]
+    {
         let text = cache(interval).report().to_string();
         let answer = format!(
             "The heap peaked at 1.0 MiB, and 75% of it ({mark}768.0 KiB) is Page from \
-             src/app.rs:30, retained by Cache from src/app.rs:10 through Entry and held by the \
+             src/app.rs:30, retained by Cache {place} through Entry and held by the \
              scope serve (src/app.rs:7). Of that, 75% is reachable from a result."
         );
         assert_eq!(flowing(&text.split("\n\n").next().unwrap()), answer);
@@ -162,4 +165,11 @@ fn a_large_profile_fits_one_screen() {
     assert!(text.lines().count() <= 42, "{text}");
     assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
     assert_says(&text, "~51.8 MiB 90% and 53 more");
+
+    let leaks = (0..5000).map(|i| Object::new(1 + i as u32 % 5, KIB * KIB, i, 5000));
+    let text = report_of(&file(draft, &Vec::from_iter(leaks), &[])).to_string();
+    assert!(text.lines().count() <= 42, "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_eq!(text.matches("\nGrows ").count(), 3, "{text}");
+    assert!(text.contains("\n        and 2 more\n"), "{text}");
 }

@@ -14,6 +14,8 @@ use tallyheap_accounting::Bytes;
 use crate::message::Failure;
 use destination::Destination;
 
+/// Why a recording will not do for a subcommand that needs events.
+pub const NO_TRACE: &str = "it has no trace; record with --trace";
 /// The exit status for a failure of our own, as with `env` and `timeout`.
 const FAILED: u8 = 125;
 const SAMPLE_INTERVALS: RangeInclusive<u64> = 64..=1 << 30;
@@ -28,15 +30,30 @@ pub struct Record {
     /// Find the site of every object, instead of sampling
     #[arg(long, conflicts_with = "sample")]
     exact: bool,
-    /// The mean bytes between samples, from 64 to 1G [default: adaptive, up to 64K]
+    /// The mean bytes between samples, from 64 to 1G [default: adaptive, up to 64K, or
+    /// 512K with --trace]
     #[arg(long, value_name = "SIZE", value_parser = sample_interval)]
     sample: Option<u64>,
     /// The growth that brings a new profile, from 1.01 to 100 [default: 1.25]
     #[arg(long, value_name = "F", value_parser = peak_factor)]
     peak_factor: Option<f64>,
+    /// Also record births, deaths, collections and counters over time
+    #[arg(long)]
+    trace: bool,
+    /// What to do when the file cannot keep up with the trace
+    #[arg(long, value_name = "WHAT", requires = "trace", default_value = "wait")]
+    when_slow: WhenSlow,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum WhenSlow {
+    /// Hold up the program, and lose nothing
+    Wait,
+    /// Leave out events, and count them in the file
+    Drop,
 }
 
 impl Record {
@@ -48,10 +65,15 @@ impl Record {
         // The standard library seeds its hashers from the system.
         let session = RandomState::new().hash_one(process::id());
         let interval = self.sample.map(|bytes| bytes.to_string());
+        let when_slow = match self.when_slow {
+            WhenSlow::Wait => "wait",
+            WhenSlow::Drop => "drop",
+        };
         let settings = [
             ("TALLYHEAP_SESSION", Some(session.to_string())),
             ("TALLYHEAP_SAMPLE", if self.exact { Some("exact".to_owned()) } else { interval }),
             ("TALLYHEAP_PEAK_FACTOR", self.peak_factor.map(|factor| factor.to_string())),
+            ("TALLYHEAP_TRACE", self.trace.then(|| when_slow.to_owned())),
         ];
 
         let mut command = Command::new(&self.command[0]);

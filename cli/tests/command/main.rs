@@ -1,9 +1,13 @@
 //! The command as a user runs it.
 #![forbid(unsafe_code)]
 
+mod live;
 mod outputs;
 mod reading;
 mod real;
 mod record;
+mod serve;
 mod signals;
+mod strip;
 mod support;
+mod tracing;

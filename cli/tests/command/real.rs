@@ -10,11 +10,11 @@ use tallyheap::{Runtime, object_size};
 
 use crate::support::{Folder, Outcome, start};
 
-const PROGRAM: &str = r#""$SELF" --exact real::program --ignored --nocapture"#;
-const OBJECTS: u64 = 100_000;
+pub const PROGRAM: &str = r#""$SELF" --exact real::program --ignored --nocapture"#;
+pub const OBJECTS: u64 = 100_000;
 type Object = [u64; 7];
 
-fn bytes() -> u64 {
+pub fn bytes() -> u64 {
     OBJECTS * object_size::<Object>().get()
 }
 
@@ -59,7 +59,7 @@ fn program() {
     }
 }
 
-fn record(folder: &Folder, plan: &str, options: &str) -> Outcome {
+pub fn record(folder: &Folder, plan: &str, options: &str) -> Outcome {
     folder.run(&format!("PLAN={plan} tallyheap record {options} -- {PROGRAM}"))
 }
 

@@ -17,14 +17,17 @@ fn options_become_variables_and_inherited_ones_go() {
     let folder = Folder::new();
     let mut sessions = Vec::new();
     for (options, file, settings) in [
-        ("", "heap.tally", "unset unset"),
-        ("--exact -o x", "x", "exact unset"),
-        ("--sample 64K --peak-factor 1.01", "heap.tally", "65536 1.01"),
-        ("--sample 1G --peak-factor 100", "heap.tally", "1073741824 100"),
+        ("", "heap.tally", "unset unset unset"),
+        ("--exact -o x", "x", "exact unset unset"),
+        ("--trace", "heap.tally", "unset unset wait"),
+        ("--trace --when-slow drop", "heap.tally", "unset unset drop"),
+        ("--sample 64K --peak-factor 1.01", "heap.tally", "65536 1.01 unset"),
+        ("--sample 1G --peak-factor 100", "heap.tally", "1073741824 100 unset"),
     ] {
         let echo = "echo $TALLYHEAP_RECORD ${TALLYHEAP_SAMPLE-unset} \
-                    ${TALLYHEAP_PEAK_FACTOR-unset} $TALLYHEAP_SESSION";
-        let inherited = "TALLYHEAP_SAMPLE=99 TALLYHEAP_PEAK_FACTOR=9 TALLYHEAP_SESSION=9";
+                    ${TALLYHEAP_PEAK_FACTOR-unset} ${TALLYHEAP_TRACE-unset} $TALLYHEAP_SESSION";
+        let inherited = "TALLYHEAP_SAMPLE=99 TALLYHEAP_PEAK_FACTOR=9 TALLYHEAP_SESSION=9 \
+                         TALLYHEAP_TRACE=drop";
         let outcome =
             folder.run(&format!("{inherited} tallyheap record {options} -- sh -c '{echo}'"));
         let (found, session) = outcome.stdout.trim().rsplit_once(' ').unwrap();
@@ -46,6 +49,8 @@ fn bad_options_are_refused_by_name() {
         ("--peak-factor 1", "from 1.01 to 100"),
         ("--peak-factor 101", "from 1.01 to 100"),
         ("--peak-factor NaN", "from 1.01 to 100"),
+        ("--when-slow drop", "--trace"),
+        ("--when-slow never --trace", "wait, drop"),
         ("--exakt", "unexpected argument"),
     ] {
         let outcome = folder.run(&format!("tallyheap record {options} -- echo ran"));

@@ -1,0 +1,180 @@
+// A trace over time: the heap by site, and the sites that keep growing.
+
+import { choice, element, section, swatch } from "./dom.js";
+import { count, duration, named, size, total } from "./figures.js";
+import { axes, band, drawing, line } from "./plot.js";
+import { table } from "./table.js";
+
+/** The sites that have a colour of their own. */
+const COLOURED = 6;
+
+/**
+ * The highest sites, and then the rest as one.
+ * @param {Timeline} timeline
+ */
+function layers(timeline) {
+  const sites = timeline.sites.slice(0, COLOURED);
+  /** @param {keyof Layer} field */
+  const rest = (field) =>
+    timeline[field].map((all, i) => Math.max(0, all - total(sites.map((site) => site[field][i]))));
+  const others = { bytes: rest("bytes"), synthetic_bytes: rest("synthetic_bytes") };
+  return [
+    ...sites.map((site, i) => ({ ...site, colour: `c${i}` })),
+    ...(others.bytes.some(Boolean)
+      ? [{ ...others, name: "other sites", place: "", colour: "scope" }]
+      : []),
+  ];
+}
+
+/**
+ * @param {Timeline} timeline
+ * @param {ReturnType<typeof layers>} stack
+ * @param {boolean} mapped Whether to draw the mapped memory too.
+ */
+function picture({ held_bytes, mapped_bytes, bytes, collections, bucket_micros }, stack, mapped) {
+  const top = 1.04 * Math.max(1, ...bytes, ...held_bytes, ...(mapped ? mapped_bytes : []));
+  const none = bytes.map(() => 0);
+  const [behind, before] = /** @type {SVGElement[][]} */ ([[], []]);
+  let base = none;
+  for (const layer of stack) {
+    const upper = base.map((below, i) => below + layer.bytes[i]);
+    const real = upper.map((all, i) => all - layer.synthetic_bytes[i]);
+    // The stripes lie between the two drawings, and show where the second has a gap.
+    if (layer.synthetic_bytes.some(Boolean)) behind.push(band(real, upper, top, layer.colour));
+    before.push(band(base, real, top, layer.colour));
+    base = upper;
+  }
+  before.push(line(held_bytes, top, "held"));
+  if (mapped) before.push(line(mapped_bytes, top, "mapped"));
+  const most = Math.max(1, ...collections);
+  const marks = collections.map((number) => number && 0.35 + (0.65 * number) / most);
+  return [
+    drawing(bytes.length, "synthetic", behind),
+    drawing(bytes.length, "real", before),
+    drawing(bytes.length, "marks", [band(none, marks, 1, "collections")]),
+    ...axes(top, bytes.length * bucket_micros),
+  ];
+}
+
+/**
+ * @param {Summary} summary
+ * @param {Trace} trace
+ */
+export function timelineSection({ exact }, { timeline }) {
+  const { bucket_micros: width, bytes, held_bytes, mapped_bytes, collections } = timeline;
+  const stack = layers(timeline);
+  const cursor = element("span", { class: "cursor", hidden: "" });
+  const status = element("p", { class: "status", role: "status" });
+  const figures = stack.map(() => element("b"));
+  const label = "Bytes over time. The arrow keys move through it.";
+  const plot = element("div", { class: "plot", tabindex: "0", role: "img", "aria-label": label });
+
+  let at = 0;
+  /** @param {number} bucket */
+  const point = (bucket) => {
+    at = Math.max(0, Math.min(bucket, bytes.length - 1));
+    cursor.hidden = false;
+    cursor.style.left = `${(100 * (at + 0.5)) / bytes.length}%`;
+    const synthetic = timeline.synthetic_bytes[at];
+    status.textContent =
+      `At ${duration(at * width)}: ${size(held_bytes[at])} held, ${size(mapped_bytes[at])} mapped, ` +
+      (synthetic ? `${size(synthetic, exact)} synthetic, ` : "") +
+      `${count(collections[at])} collections`;
+    stack.forEach((layer, i) => (figures[i].textContent = size(layer.bytes[at], exact)));
+  };
+  plot.addEventListener("pointermove", ({ clientX }) => {
+    const box = plot.getBoundingClientRect();
+    point(Math.floor((bytes.length * (clientX - box.left)) / box.width));
+  });
+  plot.addEventListener("keydown", (event) => {
+    const to = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: bytes.length }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    point(to);
+  });
+  point(held_bytes.indexOf(Math.max(...held_bytes)));
+
+  const scale = choice(
+    "Scale",
+    [
+      ["Held", false],
+      ["With mapped", true],
+    ],
+    (mapped) => plot.replaceChildren(...picture(timeline, stack, mapped), cursor),
+  );
+  const sites = stack.map(({ colour, name, place }, i) =>
+    element("span", {}, swatch(colour, `${name} ${place}`), " ", figures[i]),
+  );
+  const keys = [
+    swatch("held", "held, exactly"),
+    swatch("mapped", "mapped"),
+    swatch("collections", "collections"),
+    timeline.synthetic_bytes.some(Boolean)
+      ? swatch("synthetic", "synthetic: merged by a strip")
+      : null,
+  ];
+  const note =
+    `Each step is the fullest moment of ${duration(width)}, so no spike is lost.` +
+    (exact ? "" : " The sites are estimates, which scatter around the exact line.");
+  const legends = [sites, keys].map((parts) => element("p", { class: "legend" }, ...parts));
+  return section("timeline", "Timeline", note, scale, plot, status, ...legends);
+}
+
+/**
+ * Growth in the shortest unit of time that makes it a KiB.
+ * @param {number} perSecond
+ * @param {boolean} exact
+ */
+function rate(perSecond, exact) {
+  if (perSecond >= 1024) return `${size(perSecond, exact)}/s`;
+  if (60 * perSecond >= 1024) return `${size(60 * perSecond, exact)}/min`;
+  return `${size(3600 * perSecond, exact)}/h`;
+}
+
+/**
+ * A site's curve on a scale of its own: its lowest in each bucket, and its highest behind that.
+ * @param {Timeline} timeline
+ * @param {Origin} origin
+ */
+function sparkline({ sites }, { type, name, place }) {
+  const site = sites.find((s) => s.type === type && s.name === name && s.place === place);
+  if (!site) return "";
+  const { lowest_bytes: lowest, highest_bytes: highest } = site;
+  const [none, top] = [lowest.map(() => 0), Math.max(1, ...highest)];
+  const bands = [band(none, highest, top, "scope"), band(none, lowest, top, "c0")];
+  return drawing(lowest.length, "sparkline", bands);
+}
+
+/**
+ * @param {Summary} summary
+ * @param {Trace} trace
+ */
+export function leakSection({ exact }, { growing, levelled, judged_micros, timeline }) {
+  const rows = [
+    ...growing.map((site) => ({
+      ...site,
+      verdict: `keeps growing, by ${rate(site.bytes_per_second, exact)}`,
+    })),
+    ...levelled.map((site) => ({
+      ...site,
+      bytes_per_second: 0,
+      verdict: `level since ${duration(site.since_micros)}`,
+    })),
+  ];
+  /** @type {import("./table.js").Column<(typeof rows)[0]>[]} */
+  const columns = [
+    { title: "Site", text: true, key: (row) => row.place, cell: named },
+    {
+      title: "Trend",
+      key: (row) => row.bytes_per_second,
+      cell: (row) => element("span", row.bytes_per_second ? { class: "worse" } : {}, row.verdict),
+    },
+    { title: "Floor", key: (row) => row.floor_bytes, cell: (row) => size(row.floor_bytes, exact) },
+    { title: "Over time", key: (row) => row.floor_bytes, cell: (row) => sparkline(timeline, row) },
+  ];
+  const note = judged_micros
+    ? `${growing.length ? "" : "No site keeps growing. "}A site is judged by its floor, which is ` +
+      `what it holds without garbage and spikes, over the first ${duration(judged_micros)}.`
+    : "Too little of the trace has births to judge by.";
+  return section("leaks", "Leak suspects", note, rows.length ? table(columns, rows) : null);
+}
