@@ -11,6 +11,8 @@ use tallyheap_format::Allocation;
 
 /// The births after which the young generation's survivors become old.
 const YOUNG: usize = if cfg!(test) { 16 } else { 1 << 14 };
+/// How many consecutive ids are placed together in an index.
+const NEIGHBOURS: u64 = 512;
 
 /// An allocation and its birth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +109,8 @@ impl Generation {
     fn push(&mut self, slot: Slot) {
         let Self { slots, index, hasher, highest } = self;
         let position = u32::try_from(slots.len()).expect("memory ends before 2^32 slots do");
-        let rehash = |&at: &u32| hasher.hash_one(slots[at as usize].id);
-        index.insert_unique(hasher.hash_one(slot.id), position, rehash);
+        let rehash = |&at: &u32| hash(hasher, slots[at as usize].id);
+        index.insert_unique(hash(hasher, slot.id), position, rehash);
         *highest = slot.id.max(*highest);
         slots.push(slot);
     }
@@ -119,7 +121,7 @@ impl Generation {
             return None;
         }
         let is_it = |&at: &u32| self.slots[at as usize].id == id;
-        let (position, _) = self.index.find_entry(self.hasher.hash_one(id), is_it).ok()?.remove();
+        let (position, _) = self.index.find_entry(hash(&self.hasher, id), is_it).ok()?.remove();
         let slot = &mut self.slots[position as usize];
         let life = slot.life();
         slot.allocation = None;
@@ -151,6 +153,14 @@ impl Generation {
         }
         self.slots.retain(Slot::is_alive);
     }
+}
+
+/// Ids that are close come at about the same time, so they get places that are close, and share
+/// their cache misses. The table takes the place from the low bits, and a tag from the top seven.
+#[inline]
+fn hash(hasher: &DefaultHashBuilder, id: u64) -> u64 {
+    let within = id % NEIGHBOURS;
+    hasher.hash_one(id / NEIGHBOURS).wrapping_add(within << 57 | within)
 }
 
 #[cfg(test)]

@@ -115,7 +115,7 @@ impl Recording {
             add(&mut site.objects_at_peak, objects);
             add(&mut site.samples_at_peak, share.samples);
             add(site.holders.entry(cell.holder).or_default(), bytes);
-            if share.samples > 0 {
+            if share.samples > 0 && self.snapshot().is_none() {
                 let SiteShare { kept, garbage, unexamined, .. } = *share;
                 let open = share.bytes.saturating_sub(sum([kept, garbage, unexamined]));
                 let parts = apportion(bytes, [kept, garbage, unexamined, open]);

@@ -1,13 +1,20 @@
 //! The `tallyheap` command. Each subcommand is a module; `docs/command.md` is the reference.
 #![forbid(unsafe_code)]
 
+mod duration;
 mod export;
 mod files;
 mod input;
+mod live;
 mod message;
 mod output;
+mod progress;
 mod record;
 mod report;
+mod serve;
+mod snapshot;
+mod stat;
+mod strip;
 
 use std::process::ExitCode;
 
@@ -20,6 +27,10 @@ enum Command {
     Record(record::Record),
     Report(report::Report),
     Export(export::Export),
+    Strip(strip::Strip),
+    Snapshot(snapshot::Snapshot),
+    Stat(stat::Stat),
+    Serve(serve::Serve),
 }
 
 fn main() -> ExitCode {
@@ -27,6 +38,10 @@ fn main() -> ExitCode {
         Command::Record(command) => command.run(),
         Command::Report(command) => command.run().map(|()| ExitCode::SUCCESS),
         Command::Export(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Strip(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Snapshot(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Stat(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Serve(command) => command.run().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|failure| failure.announce())
 }

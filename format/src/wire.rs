@@ -27,15 +27,15 @@ impl Wire for u64 {
 
     #[inline]
     fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
-        let (mut value, mut shift) = (0, 0);
+        let (mut value, mut shift, mut rest) = (0, 0, *input);
         loop {
-            let (&byte, rest) = input.split_first().ok_or("it ends in the middle of a value")?;
-            *input = rest;
+            let &byte = rest.split_off_first().ok_or("it ends in the middle of a value")?;
             if shift == 63 && byte > 1 {
                 return Err("a number has more than 64 bits");
             }
             value |= Self::from(byte & 0x7F) << shift;
             if byte < 0x80 {
+                *input = rest;
                 return Ok(value);
             }
             shift += 7;

@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = writer.into_inner();
     for frame in frames.split(|&byte| byte == SEPARATOR) {
         let (kind, saved, stored) = match *frame {
-            [kind @ COMPRESSED.., saved, ref block @ ..] => (kind - COMPRESSED, saved, block),
+            [kind @ (COMPRESSED..), saved, ref block @ ..] => (kind - COMPRESSED, saved, block),
             [kind, ref body @ ..] => (kind, 0, body),
             [] => continue,
         };

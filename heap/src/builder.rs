@@ -179,7 +179,7 @@ impl Builder {
         let mut heap_limit = self.heap_limit.map(check_limit).transpose()?;
         let mut summary = None;
         let (mut recorder, mut listen) = (self.recorder, self.listen);
-        recorder.iter().try_for_each(Recorder::check).map_err(BuildError::Recorder)?;
+        recorder.iter().try_for_each(tallyheap_profile::check).map_err(BuildError::Recorder)?;
 
         if self.environment {
             use environment::{

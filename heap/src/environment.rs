@@ -56,7 +56,7 @@ pub(crate) fn recorder() -> Result<Option<Recorder>, BuildError> {
     let mut apply = |variable, set: fn(Recorder, &str) -> Result<Recorder, String>| {
         read(variable, |text| {
             recorder = set(recorder.clone(), text)?;
-            recorder.check().map_err(|error| error.to_string())
+            tallyheap_profile::check(&recorder).map_err(|error| error.to_string())
         })
     };
     apply(SAMPLE, |recorder, text| match text.eq_ignore_ascii_case("exact") {

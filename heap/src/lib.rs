@@ -1,4 +1,5 @@
-//! The objects, scopes and collector of tallyheap. Use them through the `tallyheap` crate.
+//! The objects, scopes and collector of tallyheap. Use them through the `tallyheap` crate, which
+//! exports all that is public here.
 
 #[cfg(not(all(unix, target_pointer_width = "64")))]
 compile_error!("tallyheap needs a 64-bit Unix");
@@ -16,6 +17,7 @@ mod object;
 mod observe;
 mod persistent;
 mod processor;
+mod recent;
 mod resources;
 mod runtime;
 mod safepoint;

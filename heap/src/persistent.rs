@@ -165,6 +165,8 @@ impl<K: Kind + Copy> Persistent<K> {
                 let message = "a persistent state was used from inside one of its own calls";
                 return panic::catch_unwind(|| panic::panic_any(message));
             }
+            // The heap may have samples of a recording that this processor has yet to join.
+            processor.poll();
             let (mut stored, shelf) = (wait_for(&self.stored), &processor.observatory.shelf);
             let Stored { heap, mut state } = stored.take().expect("every call puts it back");
             let mut heap = shelf.take(heap);

@@ -78,7 +78,9 @@ impl Runtime {
         let observatory = Arc::new(Observatory::new(settings, ledger.clone(), &pool));
         let listener = listen.then(|| {
             let observatory = observatory.clone();
-            Listener::open(ledger.clone(), move |deadline| observatory.snapshot(deadline))
+            Listener::open(ledger.clone(), stack_size, move |deadline, is_cancelled| {
+                observatory.snapshot(deadline, is_cancelled)
+            })
         });
         let listener = listener.and_then(|opened| opened.map_err(warn).ok());
         let last_look = AtExit::new({
@@ -236,7 +238,7 @@ impl Runtime {
 
     /// Like [`snapshot`](Self::snapshot), with another time to wait for a processor.
     pub fn snapshot_within(&self, deadline: Duration) -> Snapshot {
-        self.observatory().snapshot(deadline)
+        self.observatory().snapshot(deadline, &|| false)
     }
 
     /// The number of processors.

@@ -1,7 +1,5 @@
 //! What happens when a scope that is not latent ends, or a loop ends a step.
 
-use std::ptr;
-
 use tallyheap_accounting::sync::emit;
 use tallyheap_sched::policy::{
     Action, Balanced, Decision, Limit, Past, Policy, Safepoint, Situation,
@@ -27,29 +25,6 @@ pub(crate) struct Cycle {
     combined: Past,
 }
 
-/// The last collection of each of a few sites, newest first. What survives in one part of a program
-/// says little about another.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Recent([Option<(Site, Past)>; 4]);
-
-impl Recent {
-    fn position(&self, site: Site) -> Option<usize> {
-        self.0.iter().position(|entry| entry.is_some_and(|(known, _)| ptr::eq(known, site)))
-    }
-
-    fn at(&self, site: Site) -> Past {
-        self.position(site)
-            .and_then(|index| self.0[index])
-            .map_or_else(Past::default, |(_, past)| past)
-    }
-
-    fn note(&mut self, site: Site, past: Past) {
-        let replaced = self.position(site).unwrap_or(self.0.len() - 1);
-        self.0[..=replaced].rotate_right(1);
-        self.0[0] = Some((site, past));
-    }
-}
-
 const FORCED: Decision = Decision::new(Action::Collect, "forced");
 
 impl Processor {
@@ -70,7 +45,7 @@ impl Processor {
                 return level.sibling;
             }
             let mut now = self.situation(heap, safepoint, start, start);
-            (now.previous, now.recent) = (largest, heap.recent.at(site));
+            (now.previous, now.recent) = (largest, heap.recent.at(site, size));
             let decision = if forced { FORCED } else { self.decide(&now, Action::Collect) };
             if decision.action == Action::Wait {
                 let range = (start.mark(), start.samples, start.remembered);

@@ -1,4 +1,5 @@
-//! The part of tallyheap's profiler that runs inside the program. Use it through `tallyheap`.
+//! The part of tallyheap's profiler that runs inside the program. Use it through `tallyheap`:
+//! what that does not export is internal, and changes without notice.
 //!
 //! It knows no objects. The heap tells each processor's [`Sampler`] what is born and what survives,
 //! asks the [`Session`] when a profile is due, and fills a [`Survey`] while the processors stand
@@ -23,16 +24,18 @@ mod survey;
 mod tallies;
 mod trace;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use addresses::AddressSet;
 pub use forest::{Forest, Node};
 pub use label::Label;
 pub use listener::Listener;
-pub use options::{RecordError, Recorder, WhenSlow};
+pub use options::{RecordError, Recorder, WhenSlow, check};
 pub use peak::Plan;
 pub use sampler::Sampler;
 pub use session::{Profiler, Session};
 pub use sites::{Class, Link, Sites};
-pub use snapshot::{Capture, Snapshot};
+pub use snapshot::{Capture, Snapshot, timed};
 pub use stamp::{Fate, Stamp};
 pub use survey::{Survey, Tables};
 pub use tallyheap_format::{Cause, Collection, Row, ScopeId, SiteId};
@@ -42,8 +45,6 @@ pub fn warn(message: impl std::fmt::Display) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("tallyheap: {message}\n").as_bytes());
 }
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks a mutex whose data no panic can leave half changed. Unlike the one in `accounting`, it is
 /// std's under loom too, as a static's has to be.

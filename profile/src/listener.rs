@@ -28,9 +28,14 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
 const STALL: Duration = Duration::from_secs(1);
 const MAX_STALLS: u32 = 60;
 
+/// It is given the deadline, and a test of whether the client still waits.
+type TakeSnapshot = dyn Fn(Duration, &dyn Fn() -> bool) -> Snapshot + Send + Sync;
+
 struct Service {
     ledger: Ledger,
-    snapshot: Box<dyn Fn(Duration) -> Snapshot + Send + Sync>,
+    snapshot: Box<TakeSnapshot>,
+    /// As much as a processor has, because a walk copies each slot's value to the stack.
+    stack_size: usize,
     /// Held for as long as a snapshot is in memory, so that there is only one.
     turn: Mutex<()>,
     waiting: AtomicUsize,
@@ -41,18 +46,22 @@ struct Service {
 /// Listens until it is dropped, and then removes its socket.
 pub struct Listener {
     path: PathBuf,
+    /// The inode, by which it knows that the name is still its own.
+    inode: Option<u64>,
     service: Arc<Service>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Listener {
-    /// Opens the next socket of this process. `snapshot` is given the deadline.
+    /// Opens the next socket of this process. `snapshot` is given the deadline, and a test of
+    /// whether the request has been cancelled.
     ///
     /// # Errors
     /// If the folder of the sockets is not private, or the system refuses.
     pub fn open(
         ledger: Ledger,
-        snapshot: impl Fn(Duration) -> Snapshot + Send + Sync + 'static,
+        stack_size: usize,
+        snapshot: impl Fn(Duration, &dyn Fn() -> bool) -> Snapshot + Send + Sync + 'static,
     ) -> io::Result<Self> {
         static RUNTIMES: AtomicU32 = AtomicU32::new(0);
         let user = tallyheap_chunks::user_id();
@@ -64,9 +73,12 @@ impl Listener {
         })?;
         let (turn, waiting, clients, closing) = Default::default();
         let snapshot = Box::new(snapshot);
-        let service = Arc::new(Service { ledger, snapshot, turn, waiting, clients, closing });
-        let mut listener = Self { path, service: service.clone(), thread: None };
-        listener.thread = Some(spawn("tallyheap-listen", move || service.accept(&socket))?);
+        let service =
+            Arc::new(Service { ledger, snapshot, stack_size, turn, waiting, clients, closing });
+        let mut listener =
+            Self { inode: inode(&path), path, service: service.clone(), thread: None };
+        listener.thread =
+            Some(spawn("tallyheap-listen", stack_size, move || service.accept(&socket))?);
         Ok(listener)
     }
 }
@@ -83,6 +95,11 @@ fn bind(path: &Path, user: u32) -> io::Result<UnixListener> {
                        link; TALLYHEAP_SOCKET_DIR chooses another";
         return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
     }
+    let above = fs::metadata(folder.join(".."))?;
+    if above.mode() & 0o022 != 0 && above.mode() & 0o1000 == 0 {
+        let problem = "other users could replace its folder; TALLYHEAP_SOCKET_DIR chooses another";
+        return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
+    }
     // A killed process with the same number has left its socket, if nobody answers there.
     if UnixStream::connect(path).is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused) {
         fs::remove_file(path)?;
@@ -92,8 +109,16 @@ fn bind(path: &Path, user: u32) -> io::Result<UnixListener> {
     Ok(socket)
 }
 
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    thread::Builder::new().name(name.to_owned()).spawn(|| {
+fn inode(path: &Path) -> Option<u64> {
+    fs::symlink_metadata(path).ok().map(|found| found.ino())
+}
+
+fn spawn(
+    name: &str,
+    stack_size: usize,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name(name.to_owned()).stack_size(stack_size).spawn(|| {
         tallyheap_chunks::block_write_signals();
         work();
     })
@@ -102,7 +127,10 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHan
 impl Drop for Listener {
     fn drop(&mut self) {
         self.service.closing.store(true, Relaxed);
-        // If somebody has removed the socket, nothing can wake the thread.
+        // If somebody has removed or replaced the socket, nothing can wake the thread.
+        if inode(&self.path) != self.inode {
+            return;
+        }
         if let (Ok(_), Some(thread)) = (UnixStream::connect(&self.path), self.thread.take()) {
             let _ = thread.join();
         }
@@ -125,7 +153,7 @@ impl Service {
                     self.clients.fetch_add(1, Relaxed);
                     let mut client = Client { stream: client, service: self.clone() };
                     // A client that fails or vanishes harms only itself.
-                    let _ = spawn("tallyheap-client", move || _ = client.serve());
+                    let _ = spawn("tallyheap-client", self.stack_size, move || _ = client.serve());
                 }
             }
         }
@@ -153,7 +181,9 @@ impl Client {
                 service.waiting.fetch_sub(1, Relaxed);
                 // This fails if the client has left meanwhile, which spares the program the freeze.
                 self.write_all(b"ok\n")?;
-                (service.snapshot)(deadline).write_to(self)
+                let is_cancelled =
+                    || service.closing.load(Relaxed) || (&self.stream).write(&[]).is_err();
+                (service.snapshot)(deadline, &is_cancelled).write_to(self)
             }
             _ => self.write_all(b"error expected `stat` or `snapshot MILLISECONDS`, up to 60000\n"),
         }

@@ -68,18 +68,6 @@ impl Recorder {
         self
     }
 
-    /// Checks the ranges.
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<(), RecordError> {
-        match self.interval {
-            Some(bytes) if !INTERVALS.contains(&bytes) => Err(RecordError::SampleInterval(bytes)),
-            _ if !FACTORS.contains(&self.peak_factor) => {
-                Err(RecordError::PeakFactor(self.peak_factor))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The logarithms of the first and the last interval. Zero samples every object.
     pub(crate) fn scales(&self) -> (u32, u32) {
         match self.interval {
@@ -88,6 +76,18 @@ impl Recorder {
             None if self.trace => (7, 19),
             None => (7, 16),
         }
+    }
+}
+
+/// Checks the ranges of the settings.
+///
+/// # Errors
+/// For the first that is out of range.
+pub fn check(recorder: &Recorder) -> Result<(), RecordError> {
+    match (recorder.interval, recorder.peak_factor) {
+        (Some(bytes), _) if !INTERVALS.contains(&bytes) => Err(RecordError::SampleInterval(bytes)),
+        (_, factor) if !FACTORS.contains(&factor) => Err(RecordError::PeakFactor(factor)),
+        _ => Ok(()),
     }
 }
 

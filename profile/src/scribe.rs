@@ -14,6 +14,8 @@ use crate::{RecordError, Session, WhenSlow, lock, trace, warn};
 
 /// How long a processor waits for its profile to reach the file.
 const FLUSH_DEADLINE: Duration = Duration::from_millis(500);
+/// How long the end of a recording waits for a file that takes nothing.
+const CLOSE_DEADLINE: Duration = Duration::from_secs(5);
 /// The least time between two `Totals`, unless a profile comes with them.
 const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 
@@ -21,7 +23,7 @@ const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 pub(crate) struct Desk {
     path: PathBuf,
     tray: Mutex<Tray>,
-    /// The scribe has written a profile.
+    /// The scribe has written something.
     written: Condvar,
     thread: OnceLock<Thread>,
     scribe: Mutex<Option<JoinHandle<io::Result<()>>>>,
@@ -35,6 +37,9 @@ struct Tray {
     written: u64,
     /// Whether a flush has timed out since the last write.
     stalled: bool,
+    /// The frames in the file, and whether the scribe has ended.
+    frames: u64,
+    ended: bool,
     closing: bool,
 }
 
@@ -57,17 +62,17 @@ impl Desk {
         let (opened, has_opened) = mpsc::channel();
         let work = move || {
             tallyheap_chunks::block_write_signals();
-            let mut writer = Writer::new(file)?;
-            writer.write(&Frame::Start(start))?;
-            let _ = opened.send(());
-            let result =
-                Scribe { session: &session, writer, last: Totals::default() }.work(chronicle);
-            if let Err(cause) = &result {
-                session.peak.give_up();
-                session.desk.acknowledge(u64::MAX);
-                let path = &session.desk.path;
-                warn(format_args!("the recording to {path:?} has stopped: {cause}"));
-            }
+            let result = Writer::new(file).and_then(|writer| {
+                let mut scribe = Scribe { session: &session, writer, last: Totals::default() };
+                scribe.writer.write(&Frame::Start(start))?;
+                let _ = opened.send(());
+                scribe.work(chronicle).inspect_err(|cause| {
+                    let path = &session.desk.path;
+                    warn(format_args!("the recording to {path:?} has stopped: {cause}"));
+                })
+            });
+            session.peak.give_up();
+            session.desk.announce(|tray| (tray.written, tray.ended) = (u64::MAX, true));
             result
         };
         let scribe = thread::Builder::new().name("tallyheap-scribe".to_owned()).spawn(work);
@@ -105,9 +110,8 @@ impl Desk {
         tray.stalled |= outcome.timed_out();
     }
 
-    fn acknowledge(&self, revision: u64) {
-        let mut tray = lock(&self.tray);
-        (tray.written, tray.stalled) = (revision, false);
+    fn announce(&self, change: impl FnOnce(&mut Tray)) {
+        change(&mut lock(&self.tray));
         self.written.notify_all();
     }
 
@@ -115,6 +119,21 @@ impl Desk {
         lock(&self.tray).closing = true;
         self.wake();
         let Some(scribe) = lock(&self.scribe).take() else { return Ok(()) };
+        let mut tray = lock(&self.tray);
+        while !tray.ended {
+            let frames = tray.frames;
+            let is_stuck = |tray: &mut Tray| tray.frames == frames && !tray.ended;
+            let woken = self.written.wait_timeout_while(tray, CLOSE_DEADLINE, is_stuck);
+            let (guard, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
+            if outcome.timed_out() {
+                let error =
+                    self.error(io::Error::new(io::ErrorKind::TimedOut, "it takes no more bytes"));
+                warn(&error);
+                return Err(error);
+            }
+            tray = guard;
+        }
+        drop(tray);
         let result = scribe.join().unwrap_or_else(|_| Err(io::Error::other("its writer panicked")));
         result.map_err(|cause| self.error(cause))
     }
@@ -148,7 +167,7 @@ impl Scribe<'_> {
             }
             if let Some(profile) = profile {
                 self.write(&Frame::Profile(profile))?;
-                desk.acknowledge(revision);
+                desk.announce(|tray| (tray.written, tray.stalled) = (revision, false));
             }
             if closing {
                 return self.write(&Frame::End);
@@ -169,6 +188,8 @@ impl Scribe<'_> {
 
     fn write(&mut self, frame: &Frame) -> io::Result<()> {
         self.session.subject.write_names(&mut self.writer)?;
-        self.writer.write(frame)
+        self.writer.write(frame)?;
+        self.session.desk.announce(|tray| tray.frames += 1);
+        Ok(())
     }
 }

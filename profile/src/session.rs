@@ -111,7 +111,7 @@ impl Profiler {
     /// # Errors
     /// If a setting is out of range, a recording is running, or the file cannot be written.
     pub fn start(&self, options: Recorder) -> Result<PathBuf, RecordError> {
-        options.check()?;
+        crate::check(&options)?;
         if self.session().is_some() {
             return Err(RecordError::Running);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tallyheap_accounting::{Bytes, Stats};
 use tallyheap_format::{self as format, Frame, Objects, Row, Start, Totals, Writer};
@@ -68,6 +68,13 @@ impl Capture {
     }
 }
 
+/// Notes the time that `freeze` takes as the pause of its snapshot.
+pub fn timed(freeze: impl FnOnce() -> Snapshot) -> Snapshot {
+    let (began, mut snapshot) = (Instant::now(), freeze());
+    snapshot.head.pause_nanos = began.elapsed().as_nanos() as u64;
+    snapshot
+}
+
 /// Every object of a runtime at one moment: its type, size, pointers and scope, and its label and
 /// site if it has them. It holds none of their contents.
 ///
@@ -99,11 +106,6 @@ impl Snapshot {
     /// How long the runtime stood still, with the wait for its processors.
     pub fn pause(&self) -> Duration {
         Duration::from_nanos(self.head.pause_nanos)
-    }
-
-    #[doc(hidden)]
-    pub fn set_pause(&mut self, pause: Duration) {
-        self.head.pause_nanos = pause.as_nanos() as u64;
     }
 
     /// Writes it as a recording.

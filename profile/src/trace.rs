@@ -121,7 +121,8 @@ impl Intake {
             }
         }
         batch.extend(self.early.extract_if(.., |(stamp, _)| *stamp < nanos));
-        batch.sort_by_key(|&(stamp, _)| stamp);
+        // A coarse clock can give a birth and its death one stamp.
+        batch.sort_by_key(|&(stamp, event)| (stamp, matches!(event, EventKind::Death(_))));
         match self.dropped.swap(0, Relaxed) {
             0 => {}
             count => batch.push((nanos, EventKind::Dropped(count))),

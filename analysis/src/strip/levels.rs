@@ -127,12 +127,14 @@ impl Levels {
     #[inline(never)]
     fn close(&mut self, end: u64) -> io::Result<()> {
         let Self { resolution: Resolution { combine, .. }, first, .. } = *self;
-        let divisor = if combine == Combine::Mean { (end - first).max(1) } else { 1 };
         let clamped = |bytes: u128| u64::try_from(bytes).unwrap_or(u64::MAX);
         for &site in &self.moving {
             let curve = &mut self.curves[site];
             curve.extend(end, combine);
-            let level = clamped(curve.figure / u128::from(divisor));
+            let level = clamped(match combine {
+                Combine::Max => curve.figure,
+                Combine::Mean => curve.figure / u128::from((end - first).max(1)),
+            });
             if std::mem::replace(&mut curve.level, level) != level {
                 self.changes.push([first, site as u64, level])?;
             }

@@ -48,9 +48,8 @@ pub(crate) unsafe fn collect(
     let roots = &mut |relocator: &mut Relocator<'_>| {
         roots.iter_mut().for_each(|roots| roots.relocate(relocator));
     };
-    let delay =
-        |delayed| processor.observatory.freeze.set_delayed(processor.worker.index(), delayed);
-    delay(true);
+
+    processor.set_delayed(true);
     let began = Instant::now();
     let before = heap.extent(start);
     let counted = processor.copies.counted();
@@ -79,7 +78,7 @@ pub(crate) unsafe fn collect(
     heap.totals.chunks = start.totals.chunks;
     processor.cursor.release(condemned - live);
     let pause = began.elapsed();
-    delay(false);
+    processor.set_delayed(false);
     let mut collection = Collection::new(pause, condemned, live);
     collection.pinned = pinned;
     processor.journal.collected(collection);
@@ -128,8 +127,12 @@ unsafe fn evacuate(
     // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
     unsafe {
         sort_resources(processor, heap, start);
-        processor.sort_samples(&mut heap.watch, start.samples);
+
         shared.open(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
+        // A trace may wait for its file here, for longer than any reader or freeze should.
+        processor.set_delayed(false);
+        processor.sort_samples(&mut heap.watch, start.samples);
+        processor.set_delayed(true);
         if let Some(index) = straddled {
             release_boundary(processor, heap, start, index, boundary);
         }

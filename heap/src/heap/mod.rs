@@ -29,8 +29,8 @@ use crate::mutation::{Pins, Remembered, Visibility};
 use crate::object::{self, Object, Placement};
 use crate::observe::Watch;
 use crate::processor::Processor;
+use crate::recent::Recent;
 use crate::resources::Resource;
-use crate::safepoint::Recent;
 
 pub(crate) struct Heap {
     pub chunks: Vec<Member>,
@@ -58,7 +58,7 @@ pub(crate) struct Heap {
     pub allocated: Bytes,
     /// The budget of the fork that started this heap.
     pub inherited_budget: Option<Arc<Budget>>,
-    /// The last collections at the ends of scopes, here or before that fork.
+
     pub recent: Recent,
     /// The outermost scope's [`Level::largest`], once it has ended.
     pub largest: Past,

@@ -34,6 +34,11 @@ impl Processor {
         !self.is_aside.get() && !self.is_busy()
     }
 
+    /// Says whether this processor is collecting, which a freeze waits for past its deadline.
+    pub fn set_delayed(&self, delayed: bool) {
+        self.observatory.freeze.set_delayed(self.worker.index(), delayed);
+    }
+
     /// Suspends the current task and lends the heaps, until `wait` returns.
     pub fn stand_aside<R>(&self, wait: impl FnOnce() -> R) -> R {
         struct ComeBack<'a>(&'a Processor, *const Frame);

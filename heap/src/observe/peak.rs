@@ -15,7 +15,7 @@ use crate::processor::Processor;
 
 /// A program that computes for long without a safepoint is delayed once for each such spell.
 pub(super) const PATIENCE: Patience =
-    Patience { deadline: Duration::from_millis(500), twice: false };
+    Patience { deadline: Duration::from_millis(500), twice: false, is_cancelled: &|| false };
 
 /// After a freeze that an absent processor made futile, the requester does not ask again for some
 /// time, unless the heap grows by the factor.

@@ -1,9 +1,9 @@
 //! Capturing every object of a frozen runtime.
 
 use std::ptr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tallyheap_profile::{Capture, Row, Snapshot};
+use tallyheap_profile::{Capture, Row, Snapshot, timed};
 use tallyheap_sched::pool::Patience;
 
 use super::view::View;
@@ -12,15 +12,11 @@ use super::{Observatory, blocking};
 use crate::object::Object;
 
 impl Observatory {
-    pub fn snapshot(&self, deadline: Duration) -> Snapshot {
-        blocking(|| {
-            let began = Instant::now();
-            let mut snapshot = self.view(Patience { deadline, twice: true }, |view| {
-                view.capture().finish(&self.profiler, &view.stats(), view.tables(), &view.absent)
-            });
-            snapshot.set_pause(began.elapsed());
-            snapshot
-        })
+    pub fn snapshot(&self, deadline: Duration, is_cancelled: &dyn Fn() -> bool) -> Snapshot {
+        let capture = |view: &View<'_>| {
+            view.capture().finish(&self.profiler, &view.stats(), view.tables(), &view.absent)
+        };
+        blocking(|| timed(|| self.view(Patience { deadline, twice: true, is_cancelled }, capture)))
     }
 }
 

@@ -71,7 +71,8 @@ impl Processor {
                     Sibling::Shared(Shared { done: done.clone(), pins: level.start.pins });
                 let (site, mut theirs) =
                     (level.site, Box::new(Heap::new(heap.visibility.branch(level.start.mark()))));
-                (theirs.inherited_budget, theirs.recent) = (level.budget.clone(), heap.recent);
+                (theirs.inherited_budget, theirs.recent) =
+                    (level.budget.clone(), heap.recent.clone());
                 theirs.watch = self.watch_for_branch(heap, heap.shared_levels - 1, site);
                 heap.visibility.shared_forks += 1;
                 heap.publish();

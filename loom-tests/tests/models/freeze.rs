@@ -11,8 +11,10 @@ use tallyheap_sched::pool::{Attendance, Freeze, Patience, Pool, Worker};
 use crate::explore;
 
 /// Loom has no clock, so a deadline is either over at once or never reached.
-const FOR_EVER: Patience = Patience { deadline: Duration::from_secs(1 << 20), twice: true };
-const NOT_AT_ALL: Patience = Patience { deadline: Duration::ZERO, twice: true };
+const FOR_EVER: Patience =
+    Patience { deadline: Duration::from_secs(1 << 20), twice: true, is_cancelled: &|| false };
+const NOT_AT_ALL: Patience =
+    Patience { deadline: Duration::ZERO, twice: true, is_cancelled: &|| false };
 
 struct World {
     freeze: Freeze<usize>,

@@ -51,7 +51,7 @@ pub struct Situation {
     /// In a loop, its last collection of the whole range. Elsewhere, the collection inside the
     /// range that left the most.
     pub previous: Past,
-    /// In a loop, its last collection of the young part. Elsewhere, the task's last collection at
+    /// In a loop, its last collection of the young part. Elsewhere, the run's last collection at
     /// the end of a scope from the same line of source. It hints at how much of the fresh bytes will survive.
     pub recent: Past,
     /// The runtime's heap limit, if it has one.

@@ -29,6 +29,9 @@ use super::{Pool, Signal};
 /// How many more deadlines a worker gets if the runtime's own work holds it up.
 const EXTENSIONS: u32 = 60;
 
+/// The longest that a freeze waits before it asks whether it is still wanted.
+const GLANCE: Duration = Duration::from_millis(50);
+
 /// What a freeze found of one worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Attendance<T> {
@@ -42,12 +45,14 @@ pub enum Attendance<T> {
 }
 
 /// How long a freeze waits for a worker.
-#[derive(Clone, Copy, Debug)]
-pub struct Patience {
+#[derive(Clone, Copy)]
+pub struct Patience<'a> {
     /// The time from the request.
     pub deadline: Duration,
     /// Whether to wait even for a worker that has yet to answer an earlier request.
     pub twice: bool,
+    /// Asked now and then while it waits. It must not block.
+    pub is_cancelled: &'a dyn Fn() -> bool,
 }
 
 struct Seat<T> {
@@ -136,7 +141,7 @@ impl<T: Copy> Freeze<T> {
     }
 
     /// Stops the workers until the result is dropped. A worker that calls this must have lent.
-    pub fn request(&self, patience: Patience) -> Frozen<'_, T> {
+    pub fn request(&self, patience: Patience<'_>) -> Frozen<'_, T> {
         let mut frozen = Frozen { freeze: self, workers: Vec::new(), _turn: lock(&self.turn) };
         let ask = |seat: &Seat<T>| {
             let mut state = lock(&seat.state);
@@ -154,8 +159,10 @@ impl<T: Copy> Freeze<T> {
             let (mut state, mut extensions) = (lock(&seat.state), 0);
             while let Attendance::Running = state.worker {
                 let left = deadline.saturating_sub(began.elapsed());
-                if !left.is_zero() {
-                    let woken = seat.changed.wait_timeout(state, left);
+                if (patience.is_cancelled)() {
+                    break;
+                } else if !left.is_zero() {
+                    let woken = seat.changed.wait_timeout(state, left.min(GLANCE));
                     state = woken.unwrap_or_else(PoisonError::into_inner).0;
                 } else if extensions < EXTENSIONS && seat.delayed.load(Relaxed) {
                     extensions += 1;

@@ -52,6 +52,24 @@ fn no_client_can_hold_the_program_up_and_the_socket_goes_with_the_runtime() {
     for nonsense in [&b"hello\n"[..], b"snapshot 60001\n", b"\xFF\n", &[b'x'; 1000]] {
         assert!(ask(nonsense).starts_with(b"error expected"));
     }
+    // A processor spins, so this freeze would last a minute if it did not notice its client leave.
+    let (spinning, done) = (Flag::default(), Flag::default());
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            rt.run(|_| {
+                spinning.set();
+                while !done.is_set() {
+                    std::thread::yield_now();
+                }
+            });
+        });
+        eventually(|| spinning.is_set().then_some(()).ok_or_else(String::new));
+        send(b"snapshot 60000\n").read_exact(&mut [0; 3]).unwrap();
+        let began = std::time::Instant::now();
+        let answer = ask(b"snapshot 200\n");
+        done.set();
+        assert!(answer.starts_with(b"ok") && began.elapsed() < PATIENCE / 2);
+    });
     drop((state, rt));
     assert!(!path.exists());
 }

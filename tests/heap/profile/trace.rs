@@ -207,3 +207,11 @@ fn a_program_that_waits_for_its_file_goes_on_when_that_fails() {
     allocate(&rt);
     assert!(rt.stop_recording().is_err());
 }
+
+#[test]
+fn a_file_that_stalls_for_ever_does_not_hang_the_end() {
+    let rt = runtime(1);
+    let _reader = stalled(&rt, WhenSlow::Drop);
+    (0..10).for_each(|_| allocate(&rt));
+    assert!(rt.stop_recording().unwrap_err().to_string().contains("takes no more bytes"));
+}

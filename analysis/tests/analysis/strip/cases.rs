@@ -128,3 +128,16 @@ fn what_cannot_be_stripped_is_refused() {
     let full = strip(&encode([vec![start(true)], reductions].concat()), None, None);
     assert!(matches!(refusal(full), StripError::TooOften));
 }
+
+#[test]
+fn a_snapshot_stays_between_the_events_around_it() {
+    let dropped =
+        |micros| Frame::Events(Events(vec![Event { micros, kind: EventKind::Dropped(1) }]));
+    let snapshot = [Frame::Snapshot(Snapshot::default()), Frame::Objects(Objects::default())];
+    let frames = [&[dropped(1)], &snapshot[..], &[dropped(2), Frame::End]].concat();
+    let start = Frame::Start(Start { trace: true, ..Start::default() });
+    let output = strip(&encode([start].into_iter().chain(frames.clone())), None, None);
+    let mut reader = Reader::new(&output[..]).unwrap();
+    let found = Vec::from_iter(std::iter::from_fn(|| reader.next_frame().unwrap()));
+    assert_eq!(found[1..], frames);
+}

@@ -1,0 +1,60 @@
+//! What the last collections at the ends of scopes found, which is the policy's forecast for the next.
+
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+use tallyheap_accounting::Bytes;
+use tallyheap_profile::lock;
+use tallyheap_sched::policy::Past;
+
+use crate::task::Site;
+
+/// A smaller range makes do with what its heap last saw, and takes no lock.
+const WORTH_A_LOOK: Bytes = Bytes::new(512 << 10);
+
+/// All heaps of a run share it. Otherwise each stolen branch would copy its part of a structure
+/// that is being built, only to learn that all of it survives.
+#[derive(Clone, Default)]
+pub(crate) struct Recent {
+    seen: Table,
+    shared: Arc<Mutex<Table>>,
+}
+
+impl Recent {
+    /// The forecast for a range of `size` whose scope was opened at `site`.
+    pub fn at(&mut self, site: Site, size: Bytes) -> Past {
+        if size >= WORTH_A_LOOK {
+            self.seen = *lock(&self.shared);
+        }
+        self.seen.at(site)
+    }
+
+    pub fn note(&mut self, site: Site, past: Past) {
+        let mut shared = lock(&self.shared);
+        shared.note(site, past);
+        self.seen = *shared;
+    }
+}
+
+/// The last collection of each of a few sites, newest first. What survives in one part of a program
+/// says little about another.
+#[derive(Clone, Copy, Default)]
+struct Table([Option<(Site, Past)>; 4]);
+
+impl Table {
+    fn position(&self, site: Site) -> Option<usize> {
+        self.0.iter().position(|entry| entry.is_some_and(|(known, _)| ptr::eq(known, site)))
+    }
+
+    fn at(&self, site: Site) -> Past {
+        self.position(site)
+            .and_then(|index| self.0[index])
+            .map_or_else(Past::default, |(_, past)| past)
+    }
+
+    fn note(&mut self, site: Site, past: Past) {
+        let replaced = self.position(site).unwrap_or(self.0.len() - 1);
+        self.0[..=replaced].rotate_right(1);
+        self.0[0] = Some((site, past));
+    }
+}
