@@ -13,9 +13,11 @@ mod sieve;
 mod spool;
 
 use std::io::{self, Read, Write};
+use std::sync::mpsc;
 use std::time::Duration;
+use std::{panic, thread};
 
-use tallyheap_format::{Combine, EventKind, Frame, MAX_REDUCTIONS, Reader, Reduction, Writer};
+use tallyheap_format::{Combine, Events, Frame, MAX_REDUCTIONS, Reader, Reduction, Writer};
 
 pub use self::error::StripError;
 use self::error::temporary;
@@ -69,7 +71,7 @@ impl Strip {
     /// Reads a file or a pipe once, up to its end or its first damage.
     ///
     /// Memory grows with the allocations that are alive at once. What stays waits in nameless files
-    /// in [`std::env::temp_dir`].
+    /// in [`std::env::temp_dir`]. A second thread does part of the work.
     ///
     /// # Errors
     /// If the input cannot be read or has no trace, or a temporary file fails.
@@ -86,22 +88,7 @@ impl Strip {
         let mut sieve = Sieve::new(self.threshold_micros, resolution);
         let mut rest = Rest::new(stream.start(), interval_micros).map_err(StripError::Temporary)?;
 
-        let unreadable = |cause: io::Error| StripError::Input(cause.into());
-        while let Some(frame) = stream.next_frame().map_err(unreadable)? {
-            let names = stream.names();
-            let stored = match frame {
-                Frame::Events(events) => events.0.iter().try_for_each(|event| match event.kind {
-                    EventKind::Birth(id, allocation) => sieve.birth(event.micros, id, allocation),
-                    EventKind::Death(id) => sieve.death(event.micros, id),
-                    _ => {
-                        sieve.lasts_through(event.micros);
-                        rest.event(*event, names)
-                    }
-                }),
-                other => rest.frame(&other, names),
-            };
-            stored.map_err(StripError::Temporary)?;
-        }
+        divide(&mut stream, &mut sieve, &mut rest)?;
         let source = stream.finish().map_err(unreadable)?;
         let sifted = sieve.finish().map_err(StripError::Temporary)?;
         let (rest, thinned) = rest.finish(source.names()).map_err(StripError::Temporary)?;
@@ -167,6 +154,34 @@ impl Stripped {
         }
         rest.damage().map_or_else(|| merge.finish(), |damage| Err(temporary(damage)))
     }
+}
+
+/// Gives each its part of the stream. The sieve, which has the most to do, works on another thread.
+fn divide(
+    stream: &mut Stream<impl Read>,
+    sieve: &mut Sieve,
+    rest: &mut Rest,
+) -> Result<(), StripError> {
+    const FRAMES_AHEAD: usize = 4;
+    thread::scope(|scope| {
+        let (sender, frames) = mpsc::sync_channel::<Events>(FRAMES_AHEAD);
+        let sifting = scope.spawn(|| frames.into_iter().try_for_each(|frame| sieve.take(&frame.0)));
+        while let Some(frame) = stream.next_frame().map_err(unreadable)? {
+            rest.take(&frame, stream.names()).map_err(StripError::Temporary)?;
+            if let Frame::Events(events) = frame
+                && sender.send(events).is_err()
+            {
+                break;
+            }
+        }
+        drop(sender);
+        let sifted = sifting.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        sifted.map_err(StripError::Temporary)
+    })
+}
+
+fn unreadable(cause: io::Error) -> StripError {
+    StripError::Input(cause.into())
 }
 
 /// Rounded up.

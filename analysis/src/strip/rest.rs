@@ -42,7 +42,16 @@ impl Rest {
         Ok(Self { writer, interval, last: 0, window, unwritten, seen: 0, thinned: 0 })
     }
 
-    pub fn event(&mut self, event: Event, names: &Names) -> io::Result<()> {
+    /// Takes what is no birth or death.
+    pub fn take(&mut self, frame: &Frame, names: &Names) -> io::Result<()> {
+        let Frame::Events(Events(events)) = frame else { return self.frame(frame, names) };
+        events.iter().try_for_each(|event| match event.kind {
+            EventKind::Birth(..) | EventKind::Death(_) => Ok(()),
+            _ => self.event(*event, names),
+        })
+    }
+
+    fn event(&mut self, event: Event, names: &Names) -> io::Result<()> {
         if event.micros > self.last || matches!(self.window.len(), 0 | BATCH) {
             self.close_window();
             let length = self.interval.unwrap_or_else(|| growing_window(event.micros));
@@ -73,7 +82,7 @@ impl Rest {
     }
 
     /// Keeps a frame as it is, between the events before it and those after.
-    pub fn frame(&mut self, frame: &Frame, names: &Names) -> io::Result<()> {
+    fn frame(&mut self, frame: &Frame, names: &Names) -> io::Result<()> {
         self.close_window();
         self.flush(names)?;
         self.writer.write(frame)

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tallyheap_format::{Allocation, Portion, SiteId};
+use tallyheap_format::{Allocation, Event, EventKind, Portion, SiteId};
 
 use super::kept::{Kept, Step};
 use super::levels::{Changes, Levels, Resolution};
@@ -37,8 +37,19 @@ impl Sieve {
         Self { undecided: Spool::default(), judge }
     }
 
+    pub fn take(&mut self, events: &[Event]) -> io::Result<()> {
+        for &Event { micros, kind } in events {
+            match kind {
+                EventKind::Birth(id, allocation) => self.birth(micros, id, allocation)?,
+                EventKind::Death(id) => self.undecided.push([micros, id, 0, 0])?,
+                _ => self.judge.lasts_through(micros),
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub fn birth(&mut self, micros: u64, id: u64, allocation: Allocation) -> io::Result<()> {
+    fn birth(&mut self, micros: u64, id: u64, allocation: Allocation) -> io::Result<()> {
         if allocation.synthetic {
             let site = u64::from(allocation.site) + 1;
             return self.undecided.push([micros, id, site, allocation.weight]);
@@ -46,16 +57,6 @@ impl Sieve {
         self.decide()?;
         self.judge.sifted.end_micros = micros;
         self.judge.birth(micros, id, allocation)
-    }
-
-    #[inline]
-    pub fn death(&mut self, micros: u64, id: u64) -> io::Result<()> {
-        self.undecided.push([micros, id, 0, 0])
-    }
-
-    /// Notes the time of some other event.
-    pub fn lasts_through(&mut self, micros: u64) {
-        self.judge.lasts_through(micros);
     }
 
     pub fn finish(mut self) -> io::Result<Sifted> {
