@@ -16,20 +16,20 @@ const OPERATIONS: u64 = 1 << 18;
 type Case = (&'static str, f64, fn(&Task, u64));
 
 const CASES: [Case; 7] = [
-    ("alloc", 99.0, alloc),
-    ("scope", 99.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
-    ("par", 999.0, |t, times| _ = fork(t, times.ilog2())),
-    ("step", 99.0, step),
-    ("get", 99.0, |t, times| {
+    ("alloc", 20.0, alloc),
+    ("scope", 33.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
+    ("par", 102.0, |t, times| _ = fork(t, times.ilog2())),
+    ("step", 29.0, step),
+    ("get", 16.0, |t, times| {
         let cell = t.new_ref(t.alloc(1u64));
         (0..times).for_each(|_| _ = black_box(black_box(cell).get(t)));
     }),
-    ("set", 99.0, |t, times| {
+    ("set", 19.0, |t, times| {
         let value = t.alloc(1u64);
         let cell = t.new_ref(value);
         (0..times).for_each(|_| black_box(cell).set(t, value));
     }),
-    ("copy", 999.0, copy),
+    ("copy", 110.0, copy),
 ];
 
 fn alloc(t: &Task, times: u64) {
