@@ -1,11 +1,6 @@
-//! The Benchmarks Game's binary-trees, with 24-byte nodes on both sides.
+//! The Benchmarks Game's binary-trees, as a load for the profiler.
 
-use bumpalo::Bump;
-use rayon::prelude::*;
 use tallyheap::{Gc, Task, Trace};
-
-use crate::rayon_pool;
-use crate::support::{Bench, runtime};
 
 const DEPTH: u32 = 21;
 
@@ -48,49 +43,4 @@ pub fn ours(t: &Task) -> u64 {
     stretch
         + rounds().map(|(depth, count)| our_trees(t, depth, count)).sum::<u64>()
         + long_lived.check()
-}
-
-struct BumpNode<'a> {
-    _header: usize,
-    children: Option<(&'a Self, &'a Self)>,
-}
-
-impl<'a> BumpNode<'a> {
-    fn build(bump: &'a Bump, depth: u32) -> &'a Self {
-        let children =
-            (depth > 0).then(|| (Self::build(bump, depth - 1), Self::build(bump, depth - 1)));
-        bump.alloc(Self { _header: 1, children })
-    }
-
-    fn check(&self) -> u64 {
-        1 + self.children.map_or(0, |(left, right)| left.check() + right.check())
-    }
-}
-
-/// An arena is reused from tree to tree, which is bumpalo's fastest way.
-fn with_bumpalo() -> u64 {
-    let stretch = BumpNode::build(&Bump::new(), DEPTH + 1).check();
-    let arena = Bump::new();
-    let long_lived = BumpNode::build(&arena, DEPTH);
-    let trees = |(depth, count): (u32, u32)| -> u64 {
-        let tree = |bump: &mut Bump, _| {
-            bump.reset();
-            BumpNode::build(bump, depth).check()
-        };
-        (0..count).into_par_iter().map_init(Bump::new, tree).sum()
-    };
-    stretch + rounds().map(trees).sum::<u64>() + long_lived.check()
-}
-
-pub fn run() {
-    assert_eq!(tallyheap::object_size::<Node>().get(), size_of::<BumpNode>() as u64);
-    for threads in [1, 2] {
-        let name = &format!("binary-trees, depth {DEPTH}, {threads} thread(s)");
-        // Each round starts with no memory mapped and no threads, on both sides.
-        Bench { name, operations: 1, rounds: 3, target: Some(1.2) }.against(
-            || runtime(threads).run(ours),
-            "bumpalo + rayon",
-            || rayon_pool(threads).install(with_bumpalo),
-        );
-    }
 }

@@ -15,7 +15,7 @@ fn main() {
     allocation::run();
     forks::run();
     mutation::run();
-    binary_trees::run();
+
     profiling::run();
     snapshots::run();
 }

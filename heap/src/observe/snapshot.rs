@@ -1,5 +1,6 @@
 //! Capturing every object of a frozen runtime.
 
+use std::ops::Range;
 use std::ptr;
 use std::time::Duration;
 
@@ -9,7 +10,6 @@ use tallyheap_sched::pool::Patience;
 use super::view::View;
 use super::walk::{BATCH, Classes};
 use super::{Observatory, blocking};
-use crate::object::Object;
 
 impl Observatory {
     pub fn snapshot(&self, deadline: Duration, is_cancelled: &dyn Fn() -> bool) -> Snapshot {
@@ -24,12 +24,6 @@ impl View<'_> {
     fn capture(&self) -> Capture {
         let (mut capture, mut classes) = (Capture::default(), Classes::new(self.profiler));
         let (mut targets, mut recent) = (Vec::new(), [(ptr::null(), 0); 64]);
-        let mut give = |capture: &mut Capture, object: Object, items| {
-            // SAFETY: the object is frozen. The items are none, or its own if it is finished.
-            unsafe { object.pointers_of(items, self.locks, &mut targets) };
-            capture.pointers(object.address() as u64, targets.iter().map(|to| to.address() as u64));
-            targets.clear();
-        };
         for span in self.spans() {
             for run in span.runs() {
                 let descriptor = ptr::from_ref(run.descriptor);
@@ -49,11 +43,17 @@ impl View<'_> {
                 };
                 capture.row(row);
                 let items = run.items_with_pointers();
-                run.objects().for_each(|object| give(&mut capture, object, 0..items.min(BATCH)));
+                let mut give = |capture: &mut Capture, items: Range<usize>| {
+                    run.each_with_pointers(items, self.locks, &mut targets, |object, targets| {
+                        let targets = targets.iter().map(|to| to.address() as u64);
+                        capture.pointers(object.address() as u64, targets);
+                    });
+                };
+                give(&mut capture, 0..items.min(BATCH));
                 // Only an object that is alone in its run can be this wide.
                 for from in (BATCH..items).step_by(BATCH) {
                     capture.row(Row { size: 0, ..row });
-                    give(&mut capture, run.first, from..items.min(from + BATCH));
+                    give(&mut capture, from..items.min(from + BATCH));
                 }
             }
         }

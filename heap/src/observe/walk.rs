@@ -82,6 +82,29 @@ impl Run<'_> {
         }
     }
 
+    /// Shows each object with the pointers in these of its items. `buffer` is empty before and after.
+    #[inline]
+    pub fn each_with_pointers(
+        &self,
+        items: Range<usize>,
+        locks: &Locks,
+        buffer: &mut Vec<Object>,
+        mut each: impl FnMut(Object, &[Object]),
+    ) {
+        assert!(items.end <= self.items_with_pointers());
+        let Some(pointers) = self.descriptor.pointers.filter(|_| !items.is_empty()) else {
+            return self.objects().for_each(|object| each(object, &[]));
+        };
+        let stride = self.descriptor.stride;
+        let offset = self.descriptor.placement(self.size).offset + items.start * stride;
+        for object in self.objects() {
+            // SAFETY: the object is frozen and finished, and has those items.
+            unsafe { pointers(object.start().add(offset), items.len(), stride, locks, buffer) };
+            each(object, buffer);
+            buffer.clear();
+        }
+    }
+
     /// Shows the pointers of all its objects, some at a time. `buffer` is empty before and after.
     #[inline]
     pub fn pointers(
