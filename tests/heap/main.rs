@@ -1,16 +1,25 @@
 //! The heap through its public interface. The topics share one binary, which is linked once.
 //!
 //! Expected byte counts come from the arithmetic in [`support`], never from the library.
+//!
+//! AddressSanitizer's build is slow, so it leaves out the topics that are about figures and not
+//! about which memory is touched.
+#![cfg_attr(tallyheap_asan, allow(dead_code, reason = "some helpers serve only those topics"))]
 
 mod alignment;
 mod bad_input;
+#[cfg(not(tallyheap_asan))]
 mod budget;
+#[cfg(not(tallyheap_asan))]
 mod counting;
 mod derive;
 mod entanglement;
+#[cfg(not(tallyheap_asan))]
 mod ergonomics;
 mod generic;
+#[cfg(not(tallyheap_asan))]
 mod histograms;
+#[cfg(not(tallyheap_asan))]
 mod idle;
 mod limit;
 mod mutation;
@@ -18,13 +27,18 @@ mod owned;
 mod panics;
 mod parallel_loops;
 mod persistent;
+#[cfg(not(tallyheap_asan))]
 mod policies;
+#[cfg(not(tallyheap_asan))]
 mod polling;
 mod profile;
 mod random;
 mod runs;
 mod smuggling;
+#[cfg(not(tallyheap_asan))]
 mod space;
+#[cfg(not(tallyheap_asan))]
 mod stats;
 mod support;
+#[cfg(not(tallyheap_asan))]
 mod thresholds;
