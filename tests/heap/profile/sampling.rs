@@ -66,7 +66,11 @@ fn recording_changes_no_count() {
             assert_books(rt, bytes);
         });
         assert_eq!(recorded.report["bytes_allocated"], bytes);
-        assert_eq!(recorded.type_at_peak("Tree"), tree_bytes(14));
+        // Stolen branches collect on the way up, and their profiles can use up the credit that the
+        // last tip needs. The factor is then all that is promised.
+        let tolerance =
+            if processors == 1 { 0.0 } else { 0.2 + (4 * DEFAULT_CHUNK) as f64 / bytes as f64 };
+        assert_near(LITTER + recorded.type_at_peak("Tree"), bytes, tolerance);
         let by_site: u64 = recorded.totals.sites.iter().map(|site| site.bytes).sum();
         assert_near(by_site, bytes, if exact { 0.0 } else { 0.1 });
     }
