@@ -108,15 +108,23 @@ impl Profiler {
     /// Opens the file and begins a recording, which each sampler joins when it is refreshed.
     /// Returns the path of the file. Calls of this and of `stop` must not overlap.
     ///
+    /// The runtime is frozen until the result of `freeze` is dropped, so that every object is either
+    /// among those held before or is allocated under the recording.
+    ///
     /// # Errors
     /// If a setting is out of range, a recording is running, or the file cannot be written.
-    pub fn start(&self, options: Recorder) -> Result<PathBuf, RecordError> {
+    pub fn start<G>(
+        &self,
+        options: Recorder,
+        freeze: impl FnOnce() -> G,
+    ) -> Result<PathBuf, RecordError> {
         crate::check(&options)?;
         if self.session().is_some() {
             return Err(RecordError::Running);
         }
         let (path, file) = destination::claim(&options.path)
             .map_err(|cause| RecordError::File { path: options.path.clone(), cause })?;
+        let _frozen = freeze();
         let start = Start {
             trace: options.trace,
             sample_interval: 1 << options.scales().1,

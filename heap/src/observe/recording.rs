@@ -11,10 +11,8 @@ impl Observatory {
     pub fn start_recording(&self, recorder: Recorder) -> Result<PathBuf, RecordError> {
         blocking(|| {
             let _switching = lock(&self.switch);
-            let path = self.profiler.start(recorder)?;
             // Each processor joins when it comes back, and one that is absent at its next safepoint.
-            drop(self.freeze.request(PATIENCE));
-            Ok(path)
+            self.profiler.start(recorder, || self.freeze.request(PATIENCE))
         })
     }
 
