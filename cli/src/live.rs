@@ -8,12 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, iter};
 
-use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType};
-use rustix::process::{Pid, geteuid, getsid};
 use tallyheap_format::control::{self, Request};
 
 use crate::message::Failure;
+use crate::os;
 
 /// How long a program may take to begin its answer, unless the request itself waits.
 pub const PATIENCE: Duration = Duration::from_secs(3);
@@ -41,7 +39,7 @@ impl Target {
     /// # Errors
     /// Unless exactly one runtime fits. The message says what to do.
     pub fn find(&self) -> Result<Program, Failure> {
-        let (pid, user) = (self.pid, geteuid().as_raw());
+        let (pid, user) = (self.pid, os::user());
         let folder = control::folder(user);
         let (stale, mut live): (Vec<_>, Vec<_>) =
             sockets(&folder, user, pid)?.into_iter().partition(Program::is_gone);
@@ -90,8 +88,8 @@ fn sockets(folder: &Path, user: u32, pid: u32) -> Result<Vec<Program>, Failure> 
 
 fn why_silent(pid: u32, user: u32, folder: &Path, stale: Option<&Program>) -> String {
     const OPT_IN: &str = "restart it with TALLYHEAP_LISTEN=1, or have it call Builder::listen";
-    let exists = getsid(Pid::from_raw(pid.cast_signed())) != Err(Errno::SRCH);
-    let advice = match (exists, owner(pid).filter(|&owner| owner != user)) {
+
+    let advice = match (os::exists(pid), os::owner(pid).filter(|&owner| owner != user)) {
         (false, _) => format!("there is no process {pid}: look up the number with ps or pgrep"),
         (true, Some(owner)) => format!(
             "process {pid} belongs to user {owner}, and only its owner can reach it: run this \
@@ -109,28 +107,12 @@ fn why_silent(pid: u32, user: u32, folder: &Path, stale: Option<&Program>) -> St
     Vec::from_iter(iter::once(advice).chain(stale)).join("; ")
 }
 
-/// The effective user of a process, where the system tells.
-fn owner(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let users = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
-    users.split_whitespace().nth(1)?.parse().ok()
-}
-
 impl Program {
     /// Whether its runtime has ended.
     pub fn is_gone(&self) -> bool {
-        self.connect().is_err_and(|cause| {
+        os::connect(&self.socket, PATIENCE).is_err_and(|cause| {
             matches!(cause.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound)
         })
-    }
-
-    fn connect(&self) -> io::Result<UnixStream> {
-        let stream = UnixStream::from(net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?);
-        // This also limits the wait for a place in the queue of a program that accepts nobody.
-        stream.set_write_timeout(Some(PATIENCE))?;
-        net::connect(&stream, &SocketAddrUnix::new(&self.socket)?)?;
-        Ok(stream)
     }
 
     /// Sends a request, and returns the content of an answer that begins within `patience`.
@@ -141,7 +123,7 @@ impl Program {
     ) -> Result<BufReader<UnixStream>, Failure> {
         let mut status = String::new();
         let mut exchange = || {
-            let mut stream = self.connect()?;
+            let mut stream = os::connect(&self.socket, PATIENCE)?;
             stream.set_read_timeout(Some(patience))?;
             // A busy program may have refused and hung up already, and its reason can still be read.
             let _ = stream.write_all(format!("{request}\n").as_bytes());

@@ -7,6 +7,7 @@ mod files;
 mod input;
 mod live;
 mod message;
+mod os;
 mod output;
 mod progress;
 mod record;

@@ -6,11 +6,11 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
 
-use rustix::fs::{Access, access};
 use tallyheap_format::{Error, Reader, Start};
 
 use crate::files::{self, Identity};
 use crate::message::say;
+use crate::os;
 
 /// A path at which a recording destroys nothing but an earlier recording.
 pub struct Destination {
@@ -33,7 +33,7 @@ impl Destination {
             check_unused(identity, command)?;
         }
         match &before {
-            Some(metadata) if !metadata.is_file() => access(path, Access::WRITE_OK)?,
+            Some(metadata) if !metadata.is_file() => os::check_writable(path)?,
             Some(_) => {
                 check_recording(path)?;
                 files::claim(path)?;

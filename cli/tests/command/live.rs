@@ -173,6 +173,19 @@ fn a_program_that_did_not_opt_in_is_left_alone() {
     program.finish();
 }
 
+/// In a container, the leader of a process's session and group can lie outside, and has no number.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_in_a_container_is_explained() {
+    let (folder, contain) = (Folder::new(), "unshare --map-root-user --pid --fork --mount-proc");
+    if !Command::new("sh").args(["-c", &format!("{contain} true")]).status().unwrap().success() {
+        return eprintln!("skipped: this user cannot make a namespace");
+    }
+    run(&folder, &format!("{contain} tallyheap stat 1"))
+        .exits(1)
+        .says("process 1 is not listening");
+}
+
 #[test]
 fn the_socket_of_a_killed_program_is_explained() {
     let mut program = Running::new("wait");
