@@ -5,7 +5,7 @@ use crossbeam_utils::CachePadded;
 use crate::histogram::Recorder;
 use crate::purpose::{self, Program, Sealed};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{Arc, AtomicI64, AtomicU64};
+use crate::sync::{Arc, AtomicI64, AtomicPtr, AtomicU64};
 
 /// A word that one processor writes and any thread reads.
 #[derive(Default)]
@@ -116,6 +116,9 @@ pub(crate) struct Account {
     pub advanced: [Word; purpose::COUNT],
     /// Bytes given back, by purpose.
     pub retreated: [Word; purpose::COUNT],
+    /// The cursors' own words; see `Dial`. No other thread reads them.
+    pub limit: [Word; purpose::COUNT],
+    pub bias: [AtomicPtr<u8>; purpose::COUNT],
     /// The highest `net` since the last post. A rewind that stays below it makes no new peak.
     crest: AtomicI64,
     /// `net` at the last post.
@@ -145,6 +148,8 @@ impl Account {
         Self {
             advanced: Default::default(),
             retreated: Default::default(),
+            limit: Default::default(),
+            bias: Default::default(),
             crest: AtomicI64::default(),
             posted: AtomicI64::default(),
             adopted: Word::default(),

@@ -10,6 +10,7 @@ use crate::Bytes;
 use crate::account::Account;
 use crate::purpose::{Program, Purpose, Sealed};
 use crate::sync::Arc;
+use crate::sync::Ordering::Relaxed;
 
 /// The only writer of one processor's counter for the purpose `P`.
 ///
@@ -36,17 +37,10 @@ impl<P: Purpose> Counter<P> {
         self.account.advanced[P::INDEX].add(bytes.get());
     }
 
-    /// Counts `bytes` unless the count would pass `limit`, and returns the count from before.
+    #[doc(hidden)]
     #[inline]
-    pub fn advance_within(&self, bytes: Bytes, limit: Bytes) -> Option<Bytes> {
-        let word = &self.account.advanced[P::INDEX];
-        let before = word.get();
-        // No count reaches 2^63, so this cannot wrap. For a size that is known, the test costs nothing.
-        let after = before + i64::try_from(bytes.get()).ok()?.unsigned_abs();
-        (after <= limit.get()).then(|| {
-            word.set(after);
-            Bytes::new(before)
-        })
+    pub fn dial(&self) -> Dial<'_, P> {
+        Dial { account: &self.account, single_writer: PhantomData }
     }
 
     /// Raises the count to `count`, and returns by how much. `None` if it is higher already.
@@ -68,6 +62,60 @@ impl<P: Purpose> Counter<P> {
             self.account.before_reclaiming();
         }
         self.account.retreated[P::INDEX].debit(bytes.get());
+    }
+}
+
+/// A counter, and the limit and the bias with which a cursor turns it into a frontier. They lie
+/// side by side so that an allocation reaches all three through one pointer.
+pub struct Dial<'a, P> {
+    account: &'a Account,
+    single_writer: PhantomData<&'a Cell<P>>,
+}
+
+impl<P> Clone for Dial<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Dial<'_, P> {}
+
+impl<P: Purpose> Dial<'_, P> {
+    /// Counts `bytes` unless the count would pass the limit, and returns the count from before.
+    #[inline]
+    pub fn advance(self, bytes: Bytes) -> Option<Bytes> {
+        let word = &self.account.advanced[P::INDEX];
+        let before = word.get();
+        // No count reaches 2^63, so this cannot wrap. For a size that is known, the test costs nothing.
+        let after = before + i64::try_from(bytes.get()).ok()?.unsigned_abs();
+        (after <= self.limit().get()).then(|| {
+            word.set(after);
+            Bytes::new(before)
+        })
+    }
+
+    /// The count that `advance` will not pass.
+    #[inline]
+    pub fn limit(self) -> Bytes {
+        Bytes::new(self.account.limit[P::INDEX].get())
+    }
+
+    /// Replaces the limit.
+    #[inline]
+    pub fn set_limit(self, limit: Bytes) {
+        self.account.limit[P::INDEX].set(limit.get());
+    }
+
+    /// The frontier minus the count, wrapping.
+    #[inline]
+    pub fn bias(self) -> *mut u8 {
+        self.account.bias[P::INDEX].load(Relaxed)
+    }
+
+    /// Replaces the bias.
+    #[inline]
+    pub fn set_bias(self, bias: *mut u8) {
+        self.account.bias[P::INDEX].store(bias, Relaxed);
     }
 }
 

@@ -31,6 +31,8 @@ pub mod sync;
 
 pub use bytes::Bytes;
 pub use counter::Counter;
+#[doc(hidden)]
+pub use counter::Dial;
 pub use histogram::{Bucket, Histogram, Histograms};
 #[cfg(feature = "interval-log")]
 pub use interval_log::IntervalLog;

@@ -2,10 +2,9 @@
 #![forbid(unsafe_code)]
 
 use std::cell::Cell;
-use std::ptr;
 
 use tallyheap_accounting::purpose::Purpose;
-use tallyheap_accounting::{Bytes, Counter};
+use tallyheap_accounting::{Bytes, Counter, Dial};
 
 use crate::{FrontierError, Move, Region};
 
@@ -38,30 +37,56 @@ use crate::{FrontierError, Move, Region};
 #[derive(Debug)]
 #[repr(C)]
 pub struct FrontierCursor<P: Purpose> {
+    /// Its dial has the bias, and the limit. That is never beyond the region's end, and falls short
+    /// of it after a rewind or a pause.
     counter: Counter<P>,
-    /// `advance` fails if the counter would pass this. It is never beyond the region's end, and
-    /// falls short of it after a rewind or a pause.
-    limit: Cell<Bytes>,
-    /// frontier = bias + counter, wrapping.
-    bias: Cell<*mut u8>,
     region: Cell<Region>,
+}
+
+/// A cursor's [`advance`](FrontierCursor::advance) alone, one load nearer to its words.
+pub struct Bump<'a, P>(Dial<'a, P>);
+
+impl<P> Clone for Bump<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Bump<'_, P> {}
+
+impl<P: Purpose> Bump<'_, P> {
+    /// See [`FrontierCursor::advance`].
+    #[inline]
+    pub fn advance(self, size: usize) -> Option<*mut u8> {
+        let before = self.0.advance(Bytes::of(size))?;
+        Some(self.0.bias().wrapping_add(before.get() as usize))
+    }
 }
 
 impl<P: Purpose> FrontierCursor<P> {
     /// A cursor with no room.
     pub fn new(counter: Counter<P>) -> Self {
-        let (limit, bias) = (Cell::default(), Cell::new(ptr::null_mut()));
-        let cursor = Self { counter, limit, bias, region: Cell::new(Region::EMPTY) };
+        let cursor = Self { counter, region: Cell::new(Region::EMPTY) };
         cursor.attach(Region::EMPTY);
         cursor
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn bump(&self) -> Bump<'_, P> {
+        Bump(self.dial())
+    }
+
+    #[inline]
+    fn dial(&self) -> Dial<'_, P> {
+        self.counter.dial()
     }
 
     /// Takes `size` bytes at the frontier and counts them. `None` means the limit: either there
     /// is too little [`room`](Self::room), or the limit needs [raising](Self::set_limit).
     #[inline]
     pub fn advance(&self, size: usize) -> Option<*mut u8> {
-        let before = self.counter.advance_within(Bytes::of(size), self.limit.get())?;
-        Some(self.bias.get().wrapping_add(before.get() as usize))
+        self.bump().advance(size)
     }
 
     /// Like [`advance`](Self::advance), but only the region's end can make it fail.
@@ -77,7 +102,7 @@ impl<P: Purpose> FrontierCursor<P> {
     #[inline]
     pub fn lease(&self) -> Region {
         let room = self.room();
-        let allowed = self.limit.get().get().saturating_sub(self.counted().get());
+        let allowed = self.dial().limit().get().saturating_sub(self.counted().get());
         Region { size: room.size.min(allowed as usize), ..room }
     }
 
@@ -92,7 +117,7 @@ impl<P: Purpose> FrontierCursor<P> {
             std::hint::cold_path();
             return Err(FrontierError::Outside);
         }
-        let count = frontier.addr().wrapping_sub(self.bias.get().addr()).cast_signed();
+        let count = frontier.addr().wrapping_sub(self.dial().bias().addr()).cast_signed();
         self.counter.advance_to(count as i64).ok_or(FrontierError::Backward)
     }
 
@@ -108,7 +133,7 @@ impl<P: Purpose> FrontierCursor<P> {
     /// Lets [`advance`](Self::advance) run until the count is `stop` or the region is full.
     #[inline]
     pub fn set_limit(&self, stop: Bytes) {
-        self.limit.set(stop.min(self.counted() + Bytes::of(self.room().size)));
+        self.dial().set_limit(stop.min(self.counted() + Bytes::of(self.room().size)));
     }
 
     /// The bytes that this cursor has counted.
@@ -120,7 +145,7 @@ impl<P: Purpose> FrontierCursor<P> {
     /// The address of the next byte.
     #[inline]
     pub fn frontier(&self) -> *mut u8 {
-        self.bias.get().wrapping_add(self.counted().get() as usize)
+        self.dial().bias().wrapping_add(self.counted().get() as usize)
     }
 
     /// The part of the region from the frontier on.
@@ -136,8 +161,8 @@ impl<P: Purpose> FrontierCursor<P> {
     pub fn attach(&self, region: Region) -> Region {
         let (left, counted) = (self.room(), self.counted().get());
         self.region.set(region);
-        self.bias.set(region.start.wrapping_sub(counted as usize));
-        self.limit.set(Bytes::new(counted.saturating_add(region.size as u64)));
+        self.dial().set_bias(region.start.wrapping_sub(counted as usize));
+        self.dial().set_limit(Bytes::new(counted.saturating_add(region.size as u64)));
         left
     }
 
@@ -146,8 +171,8 @@ impl<P: Purpose> FrontierCursor<P> {
     pub fn skip(&self, gap: usize) -> Option<*mut u8> {
         let room = self.room();
         (gap <= room.size).then(|| {
-            self.bias.set(self.bias.get().wrapping_add(gap));
-            self.set_limit(self.limit.get());
+            self.dial().set_bias(self.dial().bias().wrapping_add(gap));
+            self.set_limit(self.dial().limit());
             room.start
         })
     }
@@ -157,8 +182,8 @@ impl<P: Purpose> FrontierCursor<P> {
     #[inline]
     pub fn count_elsewhere(&self, size: usize) {
         self.counter.advance(Bytes::of(size));
-        self.bias.set(self.bias.get().wrapping_sub(size));
-        self.limit.set(self.limit.get() + Bytes::of(size));
+        self.dial().set_bias(self.dial().bias().wrapping_sub(size));
+        self.dial().set_limit(self.dial().limit() + Bytes::of(size));
     }
 
     /// Moves the frontier back to `mark`, and counts the distance as given back. There must be no
@@ -175,7 +200,7 @@ impl<P: Purpose> FrontierCursor<P> {
                 "not an earlier frontier"
             );
             let distance = frontier - mark;
-            self.bias.set(self.bias.get().wrapping_sub(distance));
+            self.dial().set_bias(self.dial().bias().wrapping_sub(distance));
             self.counter.retreat(Bytes::of(distance));
         }
     }

@@ -12,6 +12,8 @@ mod region;
 mod segment;
 mod store;
 
+#[doc(hidden)]
+pub use cursor::Bump;
 pub use cursor::FrontierCursor;
 #[doc(hidden)]
 pub use os::{at_exit, block_write_signals, open_pipe, user_id};

@@ -28,6 +28,7 @@ use crate::task::{Frame, Job, Sibling};
 pub(crate) struct Processor {
     pub cursor: FrontierCursor<Program>,
     /// The only task that may act. It is null while the runtime itself is at work.
+    /// Only `suspend`, `resume`, `Frame::enter` and `Frame::leave` change it.
     pub innermost: Cell<*const Frame>,
     pub signal: Arc<CachePadded<Signal>>,
     /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
@@ -108,7 +109,7 @@ impl Processor {
     pub fn with_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
         AbortOnPanic::during(|| assert!(!self.is_aside.get(), "the heap is lent"));
         let heap = &mut *self.heap.borrow_mut();
-        let innermost = self.innermost.replace(ptr::null());
+        let innermost = self.suspend();
         let result = AbortOnPanic::during(|| {
             self.close_lane(&mut heap.watch);
             self.catch_up(heap, innermost);
@@ -124,7 +125,8 @@ impl Processor {
             result
         });
         self.events.set(self.events.get() + 1);
-        self.innermost.set(innermost);
+        // SAFETY: it is what `suspend` returned.
+        unsafe { self.resume(innermost) };
         result
     }
 
@@ -246,7 +248,7 @@ impl Processor {
             self.journal.adopt(&heap.reported);
             self.suspended.borrow_mut().push(std::mem::replace(current, heap));
         });
-        let suspended = self.innermost.replace(ptr::null());
+        let suspended = self.suspend();
         let result = AbortOnPanic::during(job);
         let heap = self.with_heap(|current| {
             self.report(current);
@@ -256,7 +258,8 @@ impl Processor {
                 self.suspended.borrow_mut().pop().expect("it was pushed above"),
             )
         });
-        self.innermost.set(suspended);
+        // SAFETY: it is what `suspend` returned, and the job's scopes have ended.
+        unsafe { self.resume(suspended) };
         self.signal.renew();
         (result, heap)
     }

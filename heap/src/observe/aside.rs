@@ -1,7 +1,7 @@
 //! A processor's side of a freeze. It *stands aside*, with its heaps lent, whenever it is idle, is
 //! blocked, or has been asked to.
 
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use crate::heap::Heap;
 use crate::processor::Processor;
@@ -45,11 +45,12 @@ impl Processor {
         impl Drop for ComeBack<'_> {
             fn drop(&mut self) {
                 self.0.come_back();
-                self.0.innermost.set(self.1);
+                // SAFETY: it is what `suspend` returned, and `wait` has ended.
+                unsafe { self.0.resume(self.1) };
             }
         }
         self.settle();
-        let _guard = ComeBack(self, self.innermost.replace(ptr::null()));
+        let _guard = ComeBack(self, self.suspend());
         self.lend(self.heap_address());
         wait()
     }

@@ -121,12 +121,14 @@ impl Task<'_> {
                 "a type that needs `Drop` cannot be put on the heap: see `alloc_owned`"
             )
         };
-        let processor = self.processor();
         let placement = S::placement(len);
         let aligned = S::ALIGN <= WORD
             || S::ALIGN <= *CHUNK_SIZES.start()
-                && placement.gap(processor.cursor.frontier().addr()) == 0;
-        if aligned && let Some(start) = processor.cursor.advance(placement.size) {
+                && placement.gap(self.processor().cursor.frontier().addr()) == 0;
+        if aligned
+            && let Some(bump) = self.frame.bump.get()
+            && let Some(start) = bump.advance(placement.size)
+        {
             // SAFETY: the cursor has just taken room for the object from a chunk.
             unsafe {
                 let object = Object::at(start);
@@ -134,23 +136,20 @@ impl Task<'_> {
                 return object;
             }
         }
-        processor.reserve_slowly(S::DESCRIPTOR, len, placement.size, Location::caller())
+        self.reserve_slowly(S::DESCRIPTOR, len, placement.size)
+    }
+
+    #[cold]
+    #[track_caller]
+    fn reserve_slowly(&self, plain: &'static Descriptor, len: usize, size: usize) -> Object {
+        let (processor, site) = (self.processor(), Location::caller());
+        processor
+            .reserve_in_lane(plain, len, size, site)
+            .unwrap_or_else(|| processor.reserve_with_care(plain, len, size, site))
     }
 }
 
 impl Processor {
-    #[cold]
-    fn reserve_slowly(
-        &self,
-        plain: &'static Descriptor,
-        len: usize,
-        size: usize,
-        site: Site,
-    ) -> Object {
-        self.reserve_in_lane(plain, len, size, site)
-            .unwrap_or_else(|| self.reserve_with_care(plain, len, size, site))
-    }
-
     #[inline(never)]
     fn reserve_with_care(
         &self,

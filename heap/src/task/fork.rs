@@ -148,7 +148,7 @@ impl Task<'_> {
         let branch = Branch::new(second);
         let child = Task::new(processor, &self.frame, site);
         child.frame.sibling.set(Some(NonNull::from(&branch).cast()));
-        processor.innermost.set(&child.frame);
+        child.frame.enter(&self.frame);
         if processor.signal.at_fork() {
             processor.answer();
         }
@@ -156,6 +156,12 @@ impl Task<'_> {
         let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
             Ok(a) if child.frame.is_plain() => {
                 child.frame.end_latent(&a);
+                // A scope that was freed has left the frontier at its mark.
+                if a.has_pointers() {
+                    child.reopen()
+                } else {
+                    child.frame.sibling.set(None)
+                }
                 a
             }
             Ok(a) => {
@@ -164,11 +170,11 @@ impl Task<'_> {
                     let b = child.join_stolen(&branch, shared);
                     return (a, b.unwrap_or_else(|payload| panic::resume_unwind(payload)));
                 }
+                child.reopen();
                 a
             }
             Err(payload) => child.finish_and_resume(&branch, payload),
         };
-        child.reopen();
         // SAFETY: the branch was never shared, or has been taken back.
         (a, child.run_to_end(unsafe { branch.take_body() }))
     }
@@ -212,7 +218,7 @@ impl<'h> Task<'h> {
             heap.visibility.shared_forks -= 1;
             heap.pins.release(pins, |object| heap.visibility.is_after(Mark::ORIGIN, object));
         });
-        processor.innermost.set(self.frame.parent);
+        self.frame.leave();
         result
     }
 

@@ -101,7 +101,8 @@ impl Task<'_> {
         step: impl FnOnce(&Self, &mut S) -> R,
     ) -> R {
         let task = Task::new(processor, ptr::null(), site);
-        processor.innermost.set(&task.frame);
+        // SAFETY: the frame is new, and is suspended below.
+        unsafe { processor.resume(&task.frame) };
         if processor.peek_heap().levels.is_empty() {
             processor.settle();
         } else {
@@ -110,7 +111,7 @@ impl Task<'_> {
         }
         let result = step(&task, state);
         *state = task.frame.end_written_step(Traced(*state)).0;
-        processor.innermost.set(ptr::null());
+        processor.suspend();
         result
     }
 }

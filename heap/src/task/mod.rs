@@ -18,6 +18,9 @@ use std::ptr::{self, NonNull};
 pub(crate) use scope::{Outcome, Untraced};
 pub(crate) use sharing::{Job, Sibling};
 
+use tallyheap_accounting::purpose::Program;
+use tallyheap_chunks::Bump;
+
 use crate::processor::Processor;
 use crate::types::relabel;
 use crate::{At, Kept, Trace};
@@ -30,6 +33,9 @@ const WATCHED: usize = 1 << 63;
 
 /// One open scope, on the stack of the thread that runs it.
 pub(crate) struct Frame {
+    /// The processor's cursor, lent to the innermost frame and to no other. So an allocation needs
+    /// neither the processor nor a test of its own for a task that is suspended.
+    bump: Cell<Option<Bump<'static, Program>>>,
     processor: NonNull<Processor>,
     /// Null for the outermost scope of a heap.
     pub parent: *const Frame,
@@ -78,10 +84,55 @@ impl Frame {
         self.mark.replace(0) & !WATCHED
     }
 
+    /// Makes this new frame the innermost in place of `parent`, which must be its parent.
+    #[inline]
+    fn enter(&self, parent: &Self) {
+        self.bump.set(parent.bump.take());
+        self.processor().innermost.set(self);
+    }
+
+    /// Makes the parent the innermost again.
+    #[inline]
+    fn leave(&self) {
+        self.processor().innermost.set(self.parent);
+        // SAFETY: a scope ends before the call that opened it returns to the parent.
+        if let Some(parent) = unsafe { self.parent.as_ref() } {
+            parent.bump.set(self.bump.get());
+        }
+    }
+
     #[inline]
     fn processor(&self) -> &Processor {
         // SAFETY: the processor lies deeper on this thread's stack than any frame that names it.
         unsafe { self.processor.as_ref() }
+    }
+}
+
+impl Processor {
+    /// Suspends the innermost task, if there is one, and returns it. No task can act afterwards.
+    #[inline]
+    pub(crate) fn suspend(&self) -> *const Frame {
+        let frame = self.innermost.replace(ptr::null());
+        // SAFETY: the innermost frame is on this thread's stack.
+        if let Some(frame) = unsafe { frame.as_ref() } {
+            frame.bump.set(None);
+        }
+        frame
+    }
+
+    /// Makes `frame` the innermost, while there is none.
+    ///
+    /// # Safety
+    /// It must be null, or a frame of this processor with no open scope inside it.
+    #[inline]
+    pub(crate) unsafe fn resume(&self, frame: *const Frame) {
+        self.innermost.set(frame);
+        // SAFETY: the caller's promise. The cursor outlives the processor's frames.
+        unsafe {
+            if let Some(frame) = frame.as_ref() {
+                frame.bump.set(Some((*ptr::from_ref(&self.cursor)).bump()));
+            }
+        }
     }
 }
 
@@ -113,8 +164,8 @@ impl Task<'_> {
     #[inline]
     fn new(processor: &Processor, parent: *const Frame, site: Site) -> Self {
         let mark = Cell::new(processor.cursor.frontier().addr());
-        let frame =
-            Frame { processor: processor.into(), parent, mark, sibling: Cell::new(None), site };
+        let (bump, sibling) = (Cell::new(None), Cell::new(None));
+        let frame = Frame { bump, processor: processor.into(), parent, mark, sibling, site };
         Self { frame, parent: PhantomData, not_sync: PhantomData }
     }
 
@@ -122,11 +173,10 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     pub(crate) fn processor(&self) -> &Processor {
-        let processor = self.frame.processor();
-        if !ptr::eq(processor.innermost.get(), &self.frame) {
+        if self.frame.bump.get().is_none() {
             suspended();
         }
-        processor
+        self.frame.processor()
     }
 
     #[inline]

@@ -136,7 +136,7 @@ impl<'p> Task<'p> {
     ) -> R {
         let processor = self.processor();
         let child = Task::new(processor, &self.frame, site);
-        processor.innermost.set(&child.frame);
+        child.frame.enter(&self.frame);
         let result = child.run_to_end(body);
         processor.poll();
         result
@@ -154,7 +154,7 @@ impl<'p> Task<'p> {
         } else {
             self.frame.end_written(result, Safepoint::Exit).0
         };
-        self.frame.processor().innermost.set(self.frame.parent);
+        self.frame.leave();
         result
     }
 
@@ -165,7 +165,8 @@ impl<'p> Task<'p> {
         body: impl FnOnce(&Self) -> R,
     ) -> thread::Result<R> {
         let task = Task::new(processor, ptr::null(), site);
-        processor.innermost.set(&task.frame);
+        // SAFETY: the frame is new, and ends below.
+        unsafe { processor.resume(&task.frame) };
         panic::catch_unwind(AssertUnwindSafe(|| task.run_to_end(body)))
     }
 }
@@ -262,6 +263,6 @@ impl Drop for EndOnUnwind<'_> {
     #[cold]
     fn drop(&mut self) {
         self.0.end_without_result();
-        self.0.processor().innermost.set(self.0.parent);
+        self.0.leave();
     }
 }
