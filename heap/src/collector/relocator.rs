@@ -8,11 +8,11 @@ use tallyheap_accounting::Bytes;
 use tallyheap_accounting::purpose::Copies;
 use tallyheap_chunks::{FrontierCursor, Region};
 
-use crate::Trace;
 use crate::heap::Heap;
 use crate::mutation::slot::Slot;
 use crate::object::{Descriptor, Header, Object, Placement, Scan, Shape, WORD};
 use crate::processor::Processor;
+use crate::{Trace, Visitor};
 
 /// How many items of a slice are scanned before what they point to gets its turn.
 const BATCH: usize = 256;
@@ -106,6 +106,10 @@ impl<'a> Relocator<'a> {
             };
             copy.start().copy_from_nonoverlapping(object.start(), placement.size);
             object.set_header(Header::Forwarded(copy));
+            if S::Item::HAS_POINTERS && !S::HAS_LENGTH && !S::MUTABLE {
+                // What it points to is read when it is scanned, and is seldom in a cache.
+                S::items(object).as_ref().visit(&mut Visitor::new(&mut Object::prefetch));
+            }
             if S::Item::HAS_POINTERS {
                 self.pending.push(Pending {
                     items: S::items(copy).cast(),

@@ -72,6 +72,22 @@ impl Object {
         self.0.addr().get()
     }
 
+    /// Starts to load the header's cache line. The address may be stale.
+    #[inline]
+    pub fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch changes nothing and cannot fault.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast());
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: as above.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) self.address(), options(nomem, nostack, preserves_flags));
+        }
+    }
+
     /// # Safety
     /// The runtime that allocated the object must outlive `'a`.
     #[inline]
