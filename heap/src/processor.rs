@@ -33,6 +33,8 @@ pub(crate) struct Processor {
     pub signal: Arc<CachePadded<Signal>>,
     /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
     pub events: Cell<u64>,
+    /// How many pointers have been written through the barrier.
+    pub writes: Cell<u64>,
     /// The count up to which allocations have been charged to a heap and its budget.
     charged: Cell<Bytes>,
     /// The count at which the budget has to be looked at again.
@@ -70,6 +72,7 @@ impl Processor {
             innermost: Cell::new(ptr::null()),
             signal: worker.signal().clone(),
             events: Cell::new(0),
+            writes: Cell::new(0),
             copies: FrontierCursor::new(writer.copies),
             journal: writer.journal,
             pool: RefCell::new(Pool::new(store)),
@@ -149,6 +152,15 @@ impl Processor {
     #[inline]
     pub fn with_quiet_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
         AbortOnPanic::during(|| change(&mut self.heap.borrow_mut()))
+    }
+
+    /// The same, for a change that needs the heap's samples to be up to date.
+    #[inline]
+    pub fn with_listed_samples<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        self.with_quiet_heap(|heap| {
+            self.close_lane(&mut heap.watch);
+            change(heap)
+        })
     }
 
     /// Whether the runtime is in the middle of something, and has called user code from there.

@@ -29,6 +29,16 @@ impl Recent {
         self.seen.at(site)
     }
 
+    /// Notes what `forecast` predicts for a collection of `size` that is about to begin. Otherwise all
+    /// processors would make the same collection at once, each before it had heard of the others'.
+    pub fn expect(&mut self, site: Site, forecast: Past, size: Bytes) {
+        if Bytes::ZERO < forecast.before && forecast.before < size {
+            let ratio = size.get() as f64 / forecast.before.get() as f64;
+            let scale = |bytes: Bytes| Bytes::new((bytes.get() as f64 * ratio) as u64);
+            self.note(site, Past::new(size, scale(forecast.after), scale(forecast.work)));
+        }
+    }
+
     pub fn note(&mut self, site: Site, past: Past) {
         let mut shared = lock(&self.shared);
         shared.note(site, past);

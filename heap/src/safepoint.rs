@@ -56,6 +56,9 @@ impl Processor {
             }
             let level = heap.pop_level();
             if decision.action != Action::Wait {
+                if safepoint == Safepoint::Exit {
+                    heap.recent.expect(site, now.recent, now.range.footprint);
+                }
                 // SAFETY: the caller's promise.
                 largest = unsafe { self.collect(heap, start, site, &now, decision, roots) };
                 if safepoint == Safepoint::Exit {

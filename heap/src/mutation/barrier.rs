@@ -149,6 +149,7 @@ impl Processor {
     /// before its next safepoint.
     #[track_caller]
     fn after_write(&self, entry: Entry) {
+        self.writes.set(self.writes.get() + 1);
         let growth = self.with_lists(|heap| {
             let mut growth = None;
             let start = heap.innermost().youngest().mark();

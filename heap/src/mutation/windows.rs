@@ -63,6 +63,14 @@ impl CachedWindow {
         self.recent.set(window.open);
     }
 
+    /// Until the next refresh, leaves only what lies in the open chunk from `frontier` on.
+    #[inline]
+    pub fn narrow(&self, frontier: usize) {
+        let open = self.window.get().open;
+        let open = if open.contains(frontier) { open.split_at(frontier).1 } else { Region::EMPTY };
+        self.set(Window { open, ..Window::EMPTY });
+    }
+
     /// Whether `object` is in the window and in the scope with this mark. A latent scope has only the
     /// open chunk from its mark on; any other has the mark zero, and all of the window.
     #[inline]

@@ -111,8 +111,7 @@ impl Processor {
     /// Names the innermost scope, whose frame this is.
     #[inline]
     pub fn label_scope(&self, frame: &Frame, label: Option<Label>) {
-        self.with_quiet_heap(|Heap { watch, levels, .. }| {
-            self.close_lane(watch);
+        self.with_listed_samples(|Heap { watch, levels, .. }| {
             watch.innermost(levels, frame).relabel(label);
         });
     }

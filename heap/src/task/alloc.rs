@@ -160,7 +160,7 @@ impl Processor {
     ) -> Object {
         self.poll();
         if self.sampling.is_on() {
-            self.with_quiet_heap(|heap| self.close_lane(&mut heap.watch));
+            self.with_listed_samples(|_| ());
         }
         // A rewind, a sample or a histogram may have left the limit short of a chunk that has room.
         let within_budget = self.cursor.counted() + Bytes::of(size) <= self.stop.get();

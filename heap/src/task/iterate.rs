@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use std::panic::Location;
 use std::ptr;
 
-use super::scope::{Outcome, Traced};
-use super::{Frame, Site, Task};
+use super::scope::Traced;
+use super::step::Pace;
+use super::{Site, Task};
 use crate::processor::Processor;
-use crate::safepoint::Roots;
+
 use crate::types::relabel;
 use crate::{At, Kept, Kind, Trace};
 
@@ -59,13 +60,13 @@ impl Task<'_> {
     ) -> Result<R::At<'h>, E> {
         let mut state = self.view(state);
         let result = self.enclose(Location::caller(), |task| {
-            let mut seen = 0;
+            let mut pace = Pace::default();
             loop {
                 // SAFETY: the next state is the root of the step and the result that of the scope.
                 // The state's pointers are lent to the next step alone, during which none moves.
                 match unsafe { step(task, relabel(state))?.into_root::<'h>() } {
                     ControlFlow::Continue(next) => {
-                        state = task.frame.end_step(Traced(next), &mut seen).0
+                        state = task.frame.end_step(Traced(next), &mut pace).0
                     }
                     ControlFlow::Break(result) => return Ok(Traced(result)),
                 }
@@ -113,44 +114,5 @@ impl Task<'_> {
         *state = task.frame.end_written_step(Traced(*state)).0;
         processor.suspend();
         result
-    }
-}
-
-impl Frame {
-    /// # Safety
-    /// As for `Processor::end_step`. A watched loop must have no roots.
-    unsafe fn end_step_slowly(&self, roots: Roots<'_>) {
-        self.check_innermost();
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !(self.is_watched() && self.end_watched(None, false)) {
-                self.processor().end_step(roots);
-            }
-        }
-    }
-
-    /// `seen` is the processor's event count when this loop last looked at its heap.
-    #[inline]
-    pub(super) fn end_step<S: Outcome>(&self, mut state: S, seen: &mut u64) -> S {
-        let processor = self.processor();
-        if self.is_plain() {
-            self.end_latent(&state);
-        } else if self.is_watched() {
-            if !state.has_pointers() {
-                state = self.end_written_step(state);
-            }
-        } else if processor.events.get() != *seen {
-            state = self.end_written_step(state);
-            *seen = processor.events.get();
-        }
-        processor.poll();
-        state
-    }
-
-    #[cold]
-    fn end_written_step<S: Outcome>(&self, mut state: S) -> S {
-        // SAFETY: the step's borrow has ended, so the state is all that can point into the range.
-        unsafe { self.end_step_slowly(state.as_roots()) };
-        state
     }
 }

@@ -8,6 +8,7 @@ mod observed;
 mod parallel;
 mod scope;
 mod sharing;
+mod step;
 
 use std::cell::Cell;
 use std::fmt;

@@ -9,6 +9,7 @@ use std::panic::Location;
 use std::ptr::NonNull;
 
 use super::scope::{Outcome, Traced, Untraced};
+use super::step::Pace;
 use super::{Site, Task};
 use crate::object::{Items, Shape};
 use crate::types::relabel;
@@ -44,10 +45,10 @@ impl<M: Sync, C: Sync> Fold<M, C> {
             );
             return (self.merge)(task, a, b);
         }
-        let mut seen = 0;
+        let mut pace = Pace::default();
         let mut result = (self.map)(task, start);
         for index in start + 1..end {
-            result = task.frame.end_step(result, &mut seen);
+            result = task.frame.end_step(result, &mut pace);
             result = (self.merge)(task, result, (self.map)(task, index));
         }
         result

@@ -218,8 +218,7 @@ impl Frame {
         if roots.is_none() && processor.is_tip(size) {
             return false;
         }
-        processor.with_quiet_heap(|heap| {
-            processor.close_lane(&mut heap.watch);
+        processor.with_listed_samples(|heap| {
             let samples = heap.watch.notes.last().expect("a watched scope has a note").samples;
             if roots.is_some() {
                 let mark = Mark { chunks: heap.chunks.len(), open: heap.open, address };

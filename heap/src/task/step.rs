@@ -1,0 +1,116 @@
+//! The end of a loop's step.
+//!
+//! A loop whose state has no pointers is freed at each step, until it writes a pointer to an outer
+//! slot. From then on its range has survivors, and waits for a collection. A later step that writes
+//! no pointer outside its own objects is still freed, and gives up its pins, since nothing can reach
+//! what it made or read. A table that most steps only search thus costs no garbage.
+
+use tallyheap_accounting::Bytes;
+
+use super::Frame;
+use super::scope::Outcome;
+use crate::observe::Lengths;
+use crate::processor::Processor;
+use crate::safepoint::Roots;
+
+/// What a loop remembers from one step to the next.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// The processor's event count when the loop last looked at its heap.
+    seen: u64,
+    /// The start of the current step, if only slots keep the loop's range alive.
+    step: Option<StepStart>,
+}
+
+struct StepStart {
+    frontier: usize,
+    writes: u64,
+    pins: usize,
+    samples: Lengths,
+}
+
+impl Frame {
+    #[inline]
+    pub(super) fn end_step<S: Outcome>(&self, mut state: S, pace: &mut Pace) -> S {
+        let processor = self.processor();
+        if self.is_plain() {
+            self.end_latent(&state);
+        } else if self.is_watched() {
+            if !state.has_pointers() {
+                state = self.end_written_step(state);
+            }
+        } else if processor.events.get() != pace.seen {
+            state = self.end_written_step(state);
+            pace.seen = processor.events.get();
+            pace.step = if state.has_pointers() { None } else { processor.first_step() };
+        } else if let Some(start) = &mut pace.step {
+            if state.has_pointers() {
+                pace.step = None;
+            } else {
+                // SAFETY: the step's borrow has ended, it keeps no pointers, and it had no event.
+                unsafe { processor.next_step(start) };
+            }
+        }
+        processor.poll();
+        state
+    }
+
+    #[cold]
+    pub(super) fn end_written_step<S: Outcome>(&self, mut state: S) -> S {
+        // SAFETY: the step's borrow has ended, so the state is all that can point into the range.
+        unsafe { self.end_step_slowly(state.as_roots()) };
+        state
+    }
+
+    /// # Safety
+    /// As for `Processor::end_step`. A watched loop must have no roots.
+    unsafe fn end_step_slowly(&self, roots: Roots<'_>) {
+        self.check_innermost();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !(self.is_watched() && self.end_watched(None, false)) {
+                self.processor().end_step(roots);
+            }
+        }
+    }
+}
+
+impl Processor {
+    /// Begins to follow the steps of the innermost scope, if it has remembered slots.
+    #[cold]
+    fn first_step(&self) -> Option<StepStart> {
+        let heap = self.peek_heap();
+        let has_slots = heap.remembered.len() > heap.levels.last()?.start.remembered;
+        has_slots.then(|| self.begin_step(heap.pins.len(), heap.watch.lengths()))
+    }
+
+    #[inline]
+    fn begin_step(&self, pins: usize, samples: Lengths) -> StepStart {
+        // A write to an object of an earlier step has to pass the barrier, to be counted.
+        self.windows.local.narrow(self.cursor.frontier().addr());
+        StepStart {
+            frontier: self.cursor.frontier().addr(),
+            writes: self.writes.get(),
+            pins,
+            samples,
+        }
+    }
+
+    /// Frees the step from `start` unless it has written a pointer outside itself, and begins the next.
+    ///
+    /// # Safety
+    /// Only slots may point to the step's objects, and `with_heap` must not have run since `start`.
+    #[inline(never)]
+    unsafe fn next_step(&self, start: &mut StepStart) {
+        self.with_listed_samples(|heap| {
+            let size = Bytes::of(self.cursor.frontier().addr() - start.frontier);
+            // The tip of a spike stays for the profile that the next safepoint takes.
+            if self.writes.get() == start.writes && !self.is_tip(size) {
+                self.forget_samples(&mut heap.watch, start.samples);
+                heap.pins.release(start.pins, |_| true);
+                self.cursor.rewind(start.frontier);
+            }
+            *start = self.begin_step(heap.pins.len(), heap.watch.lengths());
+        });
+    }
+}
