@@ -19,5 +19,7 @@ pub use cursor::FrontierCursor;
 pub use os::{at_exit, block_write_signals, open_pipe, user_id};
 pub use pool::Pool;
 pub use region::{FrontierError, Move, Region};
+#[doc(hidden)]
+pub use segment::unit_of;
 pub use segment::{Chunk, MAX_ALIGN, tag_of};
 pub use store::{CHUNK_SIZES, Exhausted, Store};

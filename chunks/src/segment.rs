@@ -77,6 +77,16 @@ pub unsafe fn tag_of<'a, T>(address: NonNull<u8>) -> &'a T {
     }
 }
 
+/// The chunk size of the store that `address` came from.
+///
+/// # Safety
+/// As for [`tag_of`].
+#[inline]
+pub unsafe fn unit_of(address: NonNull<u8>) -> usize {
+    // SAFETY: as in `tag_of`.
+    1 << unsafe { address.sub(address.addr().get() % SEGMENT).cast::<u32>().read() }
+}
+
 pub(crate) struct Segment<T> {
     mapping: Mapping,
     unit: usize,

@@ -29,7 +29,7 @@ pub use builder::{BuildError, Builder};
 pub use collector::Relocator;
 pub use error::{AllocError, Refusal};
 #[cfg(loom)]
-pub use mutation::protocol;
+pub use mutation::{gate, protocol};
 pub use object::{object_size, slice_size};
 pub use persistent::Persistent;
 pub use runtime::Runtime;

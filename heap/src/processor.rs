@@ -33,8 +33,9 @@ pub(crate) struct Processor {
     pub signal: Arc<CachePadded<Signal>>,
     /// How often `with_heap` has run. A loop that sees no change has nothing to decide.
     pub events: Cell<u64>,
-    /// How many pointers have been written through the barrier.
+    /// How many pointers the barriers have written, and how many they have pinned.
     pub writes: Cell<u64>,
+    pub pins_taken: Cell<u64>,
     /// The count up to which allocations have been charged to a heap and its budget.
     charged: Cell<Bytes>,
     /// The count at which the budget has to be looked at again.
@@ -73,6 +74,7 @@ impl Processor {
             signal: worker.signal().clone(),
             events: Cell::new(0),
             writes: Cell::new(0),
+            pins_taken: Cell::new(0),
             copies: FrontierCursor::new(writer.copies),
             journal: writer.journal,
             pool: RefCell::new(Pool::new(store)),

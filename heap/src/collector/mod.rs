@@ -120,9 +120,10 @@ unsafe fn evacuate(
     let pinned = shared.keep_pinned(&mut relocator, &processor.locks);
     roots(&mut relocator);
     relocator.drain();
-    shared.relocate(&mut relocator);
+    let remembered = shared.relocate(&mut relocator, &processor.locks);
     let exhausted = relocator.exhausted;
     let work = relocator.finish(start.chunks);
+    heap.remembered = remembered;
 
     // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
     unsafe {

@@ -1,12 +1,13 @@
 //! A chunk, as its heap and as other tasks see it.
 
 use std::cell::OnceCell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{Chunk, Region, tag_of};
 
-use crate::mutation::protocol::Gate;
+use crate::mutation::gate::Gate;
 use crate::object::Object;
 use crate::observe::Census;
 
@@ -22,7 +23,8 @@ pub(crate) struct Tag {
     pub key: AtomicU64,
     /// The id of its run.
     pub run: AtomicU64,
-    pub gate: Gate<Object>,
+    /// It is made when it is first needed. Being apart, its lock does not disturb readers of the key.
+    pub gate: OnceLock<Box<Gate>>,
 }
 
 /// A chunk in a heap.
@@ -46,6 +48,12 @@ impl Member {
     pub fn tag(&self) -> &Tag {
         // SAFETY: heaps exist only while their runtime's store does.
         unsafe { tag_of(self.chunk.start()) }
+    }
+
+    /// Its first word, where a walk begins.
+    pub fn first(&self) -> Object {
+        // SAFETY: it is in the chunk.
+        unsafe { Object::at(self.chunk.start().as_ptr()) }
     }
 
     pub fn used(&self) -> Region {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tallyheap_accounting::Bytes;
 
-use super::protocol::{self, Gate, Reader};
+use super::gate::{self, Gate, Reader};
 use super::remembered::Entry;
 use super::slot::Slot;
 use super::{lasting, pins};
@@ -122,11 +122,13 @@ impl Processor {
     fn read_shared<T: Trace>(&self, slot: Slot<T>) -> T {
         let value = slot.load(&self.locks);
         let heap = self.peek_heap();
+        // The object is about to be read, and can be on its way while it is pinned.
+        value.visit(&mut Visitor::new(&mut Object::prefetch));
         if find_pointer(&value, |object| heap.is_loose(object)).is_none() {
             return value;
         }
         drop(heap);
-        self.with_lists(|heap| protocol::read(&mut Entangled { processor: self, heap, slot }))
+        self.with_lists(|heap| gate::read(&mut Entangled { processor: self, heap, slot }))
     }
 
     #[inline(never)]
@@ -149,7 +151,7 @@ impl Processor {
     /// before its next safepoint.
     #[track_caller]
     fn after_write(&self, entry: Entry) {
-        self.writes.set(self.writes.get() + 1);
+        self.writes.update(|count| count + 1);
         let growth = self.with_lists(|heap| {
             let mut growth = None;
             let start = heap.innermost().youngest().mark();
@@ -207,12 +209,13 @@ impl<'g, T: Trace> Reader<'g> for Entangled<'_, T> {
         find_pointer(value, |object| filter(object) && self.heap.is_loose(object))
     }
 
-    fn gate(object: Object) -> &'g Gate<Object> {
+    fn gate(object: Object) -> (&'g Gate, usize) {
         pins::gate(object)
     }
 
     fn pinned(&mut self, object: Object, first: bool) {
-        self.heap.pins.insert(object);
+        self.heap.pins.push(object);
+        self.processor.pins_taken.update(|count| count + 1);
         // SAFETY: the object is pinned, so it is valid.
         let (run, size) = unsafe { (object.tag().run.load(Relaxed), object.size()) };
         // An object lent by a run around this one is pinned too, to keep the test simple.

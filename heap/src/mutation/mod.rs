@@ -13,6 +13,7 @@
 //! without one is freed or collected with no synchronisation at all.
 
 mod barrier;
+pub mod gate;
 mod lasting;
 mod pins;
 pub mod protocol;
@@ -21,7 +22,7 @@ pub(crate) mod slot;
 mod visibility;
 mod windows;
 
-pub(crate) use pins::Pins;
+pub(crate) use pins::{Pins, gate as gate_of};
 pub(crate) use remembered::Remembered;
 pub(crate) use visibility::{Run, Visibility};
 pub(crate) use windows::Windows;

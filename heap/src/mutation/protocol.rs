@@ -1,12 +1,9 @@
 //! How readers, writers and a collector share a slot. It knows no objects, so that loom can run it.
 
-use std::hash::Hash;
-use std::ptr;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
 use tallyheap_accounting::sync::Ordering::{self, AcqRel, Acquire, Relaxed, Release};
-use tallyheap_accounting::sync::{AtomicUsize, MODEL, Mutex, MutexGuard, fence, lock, yield_now};
+use tallyheap_accounting::sync::{AtomicUsize, MODEL, fence, yield_now};
 
 /// Up to a word of a value. It is a pointer so that a pointer's provenance survives.
 pub type Word = *mut u8;
@@ -127,113 +124,11 @@ impl SeqLock {
 }
 
 #[cold]
-fn back_off(waits: &mut u32) {
+pub(super) fn back_off(waits: &mut u32) {
     *waits = waits.saturating_add(1);
     match *waits {
         ..32 if !MODEL => std::hint::spin_loop(),
         256.. if !MODEL => std::thread::sleep(Duration::from_micros(50)),
         _ => yield_now(),
     }
-}
-
-/// One chunk's pins, and the door through which readers add to them.
-///
-/// A collector [closes](Self::close) the gate of every condemned chunk, which gives it the pins.
-/// It then moves the other objects, updates the slots, and [opens](Self::open) the gates. A reader
-/// holds a gate open while it loads a slot and pins what it finds. So either the collector sees
-/// the pin, or the reader sees the updated slot.
-#[derive(Debug)]
-pub struct Gate<P>(Mutex<GateState<P>>);
-
-#[derive(Debug)]
-struct GateState<P> {
-    closed: bool,
-    /// How many heaps have pinned each object.
-    #[allow(clippy::box_collection, reason = "every chunk has a gate, and few have pins")]
-    pins: Option<Box<FxHashMap<P, u32>>>,
-}
-
-impl<P> Default for Gate<P> {
-    fn default() -> Self {
-        Self(Mutex::new(GateState { closed: false, pins: None }))
-    }
-}
-
-impl<P: Copy + Eq + Hash> Gate<P> {
-    /// Keeps readers out, and adds the pinned objects to `pinned`.
-    pub fn close(&self, pinned: &mut Vec<P>) {
-        let mut state = lock(&self.0);
-        state.closed = true;
-        pinned.extend(state.pins.iter().flat_map(|pins| pins.keys()));
-    }
-
-    /// Lets readers in again.
-    pub fn open(&self) {
-        lock(&self.0).closed = false;
-    }
-
-    fn enter(&self) -> MutexGuard<'_, GateState<P>> {
-        let mut waits = 0;
-        loop {
-            let state = lock(&self.0);
-            if !state.closed {
-                return state;
-            }
-            drop(state);
-            back_off(&mut waits);
-        }
-    }
-
-    /// Takes back one pin.
-    pub fn unpin(&self, pointer: P) {
-        let mut state = lock(&self.0);
-        let pins = state.pins.as_mut().expect("the chunk has pins");
-        let count = pins.get_mut(&pointer).expect("the object is pinned");
-        *count -= 1;
-        if *count == 0 {
-            pins.remove(&pointer);
-            if pins.is_empty() {
-                state.pins = None;
-            }
-        }
-    }
-}
-
-/// A task that reads one slot.
-pub trait Reader<'g> {
-    /// What the slot holds.
-    type Value;
-    /// The address of an object.
-    type Pointer: Copy + Eq + Hash + 'g;
-
-    /// Loads the slot. Its pointers may be stale by the time that this returns.
-    fn load(&self) -> Self::Value;
-    /// A pointer of `value` that passes `filter` and that a parallel task could move.
-    fn loose(
-        &self,
-        value: &Self::Value,
-        filter: impl Fn(Self::Pointer) -> bool,
-    ) -> Option<Self::Pointer>;
-    /// The gate of a pointer's chunk. It must exist for a stale pointer too.
-    fn gate(pointer: Self::Pointer) -> &'g Gate<Self::Pointer>;
-    /// Notes a new pin, after which the pointer is not loose. `first` if no other heap has one.
-    fn pinned(&mut self, pointer: Self::Pointer, first: bool);
-}
-
-/// Returns a value that the slot held, with every loose pointer in it pinned.
-pub fn read<'g, R: Reader<'g>>(reader: &mut R) -> R::Value {
-    let mut value = reader.load();
-    while let Some(pointer) = reader.loose(&value, |_| true) {
-        let gate = R::gate(pointer);
-        let mut state = gate.enter();
-        // Whatever the slot points to in this chunk now is valid, and stays so while the gate is
-        // held. Taking the new value, not the old, keeps a busy writer from starving the reader.
-        value = reader.load();
-        while let Some(pointer) = reader.loose(&value, |other| ptr::eq(R::gate(other), gate)) {
-            let count = state.pins.get_or_insert_default().entry(pointer).or_default();
-            *count += 1;
-            reader.pinned(pointer, *count == 1);
-        }
-    }
-    value
 }

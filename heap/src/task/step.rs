@@ -1,9 +1,10 @@
 //! The end of a loop's step.
 //!
-//! A loop whose state has no pointers is freed at each step, until it writes a pointer to an outer
-//! slot. From then on its range has survivors, and waits for a collection. A later step that writes
-//! no pointer outside its own objects is still freed, and gives up its pins, since nothing can reach
-//! what it made or read. A table that most steps only search thus costs no garbage.
+//! A latent loop whose state has no pointers is freed at each step. One that has a level is looked at
+//! only after an event, and cannot be freed once it has written a pointer to an outer slot. So after
+//! a write or a pin, its steps are followed one by one. A step that writes no pointer outside its own
+//! objects is freed and gives up its pins, since nothing can reach what it made or read. A table that
+//! most steps only search thus costs no garbage.
 
 use tallyheap_accounting::Bytes;
 
@@ -18,7 +19,9 @@ use crate::safepoint::Roots;
 pub(super) struct Pace {
     /// The processor's event count when the loop last looked at its heap.
     seen: u64,
-    /// The start of the current step, if only slots keep the loop's range alive.
+    /// Its count of writes and pins then.
+    barriers: u64,
+    /// The start of the current step, while steps are followed.
     step: Option<StepStart>,
 }
 
@@ -41,15 +44,13 @@ impl Frame {
             }
         } else if processor.events.get() != pace.seen {
             state = self.end_written_step(state);
-            pace.seen = processor.events.get();
-            pace.step = if state.has_pointers() { None } else { processor.first_step() };
-        } else if let Some(start) = &mut pace.step {
-            if state.has_pointers() {
-                pace.step = None;
-            } else {
-                // SAFETY: the step's borrow has ended, it keeps no pointers, and it had no event.
-                unsafe { processor.next_step(start) };
-            }
+            *pace =
+                Pace { seen: processor.events.get(), barriers: processor.barriers(), step: None };
+        } else if state.has_pointers() {
+            pace.step = None;
+        } else if processor.barriers() != pace.barriers {
+            // SAFETY: the step's borrow has ended, it keeps no pointers, and it had no event.
+            unsafe { processor.next_step(&mut pace.step) };
         }
         processor.poll();
         state
@@ -76,24 +77,9 @@ impl Frame {
 }
 
 impl Processor {
-    /// Begins to follow the steps of the innermost scope, if it has remembered slots.
-    #[cold]
-    fn first_step(&self) -> Option<StepStart> {
-        let heap = self.peek_heap();
-        let has_slots = heap.remembered.len() > heap.levels.last()?.start.remembered;
-        has_slots.then(|| self.begin_step(heap.pins.len(), heap.watch.lengths()))
-    }
-
     #[inline]
-    fn begin_step(&self, pins: usize, samples: Lengths) -> StepStart {
-        // A write to an object of an earlier step has to pass the barrier, to be counted.
-        self.windows.local.narrow(self.cursor.frontier().addr());
-        StepStart {
-            frontier: self.cursor.frontier().addr(),
-            writes: self.writes.get(),
-            pins,
-            samples,
-        }
+    fn barriers(&self) -> u64 {
+        self.writes.get() + self.pins_taken.get()
     }
 
     /// Frees the step from `start` unless it has written a pointer outside itself, and begins the next.
@@ -101,16 +87,23 @@ impl Processor {
     /// # Safety
     /// Only slots may point to the step's objects, and `with_heap` must not have run since `start`.
     #[inline(never)]
-    unsafe fn next_step(&self, start: &mut StepStart) {
+    unsafe fn next_step(&self, start: &mut Option<StepStart>) {
         self.with_listed_samples(|heap| {
-            let size = Bytes::of(self.cursor.frontier().addr() - start.frontier);
+            let writes = self.writes.get();
             // The tip of a spike stays for the profile that the next safepoint takes.
-            if self.writes.get() == start.writes && !self.is_tip(size) {
+            if let Some(start) = start
+                && start.writes == writes
+                && !self.is_tip(Bytes::of(self.cursor.frontier().addr() - start.frontier))
+            {
                 self.forget_samples(&mut heap.watch, start.samples);
                 heap.pins.release(start.pins, |_| true);
                 self.cursor.rewind(start.frontier);
             }
-            *start = self.begin_step(heap.pins.len(), heap.watch.lengths());
+            let frontier = self.cursor.frontier().addr();
+            // A write to an object of an earlier step has to pass the barrier, to be counted.
+            self.windows.local.narrow(frontier);
+            let (pins, samples) = (heap.pins.len(), heap.watch.lengths());
+            *start = Some(StepStart { frontier, writes, pins, samples });
         });
     }
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicPtr, Ordering};
 use loom::thread::{self, JoinHandle};
-use tallyheap_heap::protocol::{self, Atom, Gate, Place, Reader, SeqLock, Word};
+use tallyheap_heap::gate::{self, Gate, Reader};
+use tallyheap_heap::protocol::{Atom, Place, SeqLock, Word};
 
 use crate::explore;
 
@@ -41,11 +42,11 @@ struct World<const WIDTH: usize> {
     words: [Cell; WIDTH],
     lock: SeqLock,
     objects: [UnsafeCell<u32>; 3],
-    gates: [Gate<Pointer>; 3],
+    gates: [Gate; 3],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Pointer(usize, *const Gate<Pointer>);
+#[derive(Clone, Copy)]
+struct Pointer<'w>(usize, &'w Gate);
 
 fn words<const WIDTH: usize>(object: usize) -> [Word; WIDTH] {
     [ptr::without_provenance_mut(object); WIDTH]
@@ -63,7 +64,7 @@ impl<const WIDTH: usize> World<WIDTH> {
             words: words(ORIGINAL).map(|word| Cell(AtomicPtr::new(word))),
             lock: SeqLock::default(),
             objects: [42, FREED, FREED].map(UnsafeCell::new),
-            gates: Default::default(),
+            gates: std::array::from_fn(|_| Gate::new(3)),
         });
         let shared = world.clone();
         let other: JoinHandle<()> = thread::spawn(move || other(&shared));
@@ -107,7 +108,7 @@ impl<const WIDTH: usize> World<WIDTH> {
     /// The collector's steps, in its order.
     fn collect(&self) {
         let mut pinned = Vec::new();
-        self.gates[ORIGINAL].close(&mut pinned);
+        self.gates[ORIGINAL].close(|place| pinned.push(place));
         if pinned.is_empty() && self.load() == ORIGINAL {
             self.fill(COPY, self.contents(ORIGINAL));
             self.exchange(ORIGINAL, COPY);
@@ -119,7 +120,7 @@ impl<const WIDTH: usize> World<WIDTH> {
     }
 
     fn read(&self) -> usize {
-        protocol::read(&mut OtherTask { world: self, pinned: Vec::new() })
+        gate::read(&mut OtherTask { world: self, pinned: Vec::new() })
     }
 }
 
@@ -130,23 +131,22 @@ struct OtherTask<'w, const WIDTH: usize> {
 
 impl<'w, const WIDTH: usize> Reader<'w> for OtherTask<'w, WIDTH> {
     type Value = usize;
-    type Pointer = Pointer;
+    type Pointer = Pointer<'w>;
 
     fn load(&self) -> usize {
         self.world.load()
     }
 
-    fn loose(&self, &object: &usize, filter: impl Fn(Pointer) -> bool) -> Option<Pointer> {
+    fn loose(&self, &object: &usize, filter: impl Fn(Pointer<'w>) -> bool) -> Option<Pointer<'w>> {
         let pointer = Pointer(object, &self.world.gates[object]);
         (object != OTHERS && !self.pinned.contains(&object) && filter(pointer)).then_some(pointer)
     }
 
-    fn gate(pointer: Pointer) -> &'w Gate<Pointer> {
-        // SAFETY: the gate is in the world.
-        unsafe { &*pointer.1 }
+    fn gate(Pointer(object, gate): Pointer<'w>) -> (&'w Gate, usize) {
+        (gate, object)
     }
 
-    fn pinned(&mut self, pointer: Pointer, _first: bool) {
+    fn pinned(&mut self, pointer: Pointer<'w>, _first: bool) {
         self.pinned.push(pointer.0);
     }
 }
@@ -185,6 +185,21 @@ fn exchange<const WIDTH: usize>() {
 fn a_reader_gets_a_whole_object_that_stays_put() {
     read::<1>();
     read::<2>();
+}
+
+/// Two heaps pin one object, and one of them lets go.
+#[test]
+fn an_object_stays_until_its_last_pin_goes() {
+    explore(3, || {
+        World::<1>::race(|world| {
+            let (first, second) = (world.read(), world.read());
+            assert_eq!(first, second);
+            world.gates[first].unpin(first);
+            assert_eq!(world.contents(second), 42);
+            world.gates[second].unpin(second);
+            assert!(!world.gates[second].is_pinned(second));
+        });
+    });
 }
 
 #[test]
