@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use crate::{RecordError, Session, WhenSlow, lock, trace, warn};
 
 /// How long a processor waits for its profile to reach the file.
 const FLUSH_DEADLINE: Duration = Duration::from_millis(500);
-/// How long the end of a recording waits for a file that takes nothing.
-const CLOSE_DEADLINE: Duration = Duration::from_secs(5);
+/// How long the start and the end of a recording wait for a file that takes nothing.
+const FRAME_DEADLINE: Duration = Duration::from_secs(5);
 /// The least time between two `Totals`, unless a profile comes with them.
 const TOTALS_PERIOD: Duration = Duration::from_secs(1);
 
@@ -54,18 +54,18 @@ impl Desk {
         }
     }
 
-    /// Starts the scribe, and waits for the first frame.
+    /// Starts the scribe. It does not wait for the file, so it can be called during a freeze.
     pub fn open(session: &Arc<Session>, file: File, start: Start) -> Result<(), RecordError> {
         let (caller, desk, session) = (session, &session.desk, session.clone());
         let (outlets, intake) = start.trace.then(|| trace::rings(start.procs as usize)).unzip();
         let chronicle = intake.map(|intake| Chronicle::new(intake, start.procs));
-        let (opened, has_opened) = mpsc::channel();
+
         let work = move || {
             tallyheap_chunks::block_write_signals();
             let result = Writer::new(file).and_then(|writer| {
                 let mut scribe = Scribe { session: &session, writer, last: Totals::default() };
                 scribe.writer.write(&Frame::Start(start))?;
-                let _ = opened.send(());
+                session.desk.announce(|tray| tray.frames += 1);
                 scribe.work(chronicle).inspect_err(|cause| {
                     let path = &session.desk.path;
                     warn(format_args!("the recording to {path:?} has stopped: {cause}"));
@@ -83,7 +83,35 @@ impl Desk {
         }
         desk.thread.get_or_init(|| scribe.thread().clone());
         *lock(&desk.scribe) = Some(scribe);
-        has_opened.recv().or_else(|_| desk.close())
+        Ok(())
+    }
+
+    /// Waits for the first frame, and closes the recording if that cannot be written.
+    pub fn await_start(&self) -> Result<(), RecordError> {
+        let tray = self.await_frame(lock(&self.tray), 0)?;
+        if tray.frames > 0 {
+            return Ok(());
+        }
+        drop(tray);
+        self.close()
+    }
+
+    /// Waits until the file has more than `frames`, or the scribe has ended.
+    fn await_frame<'a>(
+        &self,
+        tray: MutexGuard<'a, Tray>,
+        frames: u64,
+    ) -> Result<MutexGuard<'a, Tray>, RecordError> {
+        let is_stuck = |tray: &mut Tray| tray.frames == frames && !tray.ended;
+        let woken = self.written.wait_timeout_while(tray, FRAME_DEADLINE, is_stuck);
+        let (mut tray, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
+        if outcome.timed_out() {
+            tray.closing = true;
+            return Err(
+                self.error(io::Error::new(io::ErrorKind::TimedOut, "it takes no more bytes"))
+            );
+        }
+        Ok(tray)
     }
 
     fn error(&self, cause: io::Error) -> RecordError {
@@ -122,16 +150,7 @@ impl Desk {
         let mut tray = lock(&self.tray);
         while !tray.ended {
             let frames = tray.frames;
-            let is_stuck = |tray: &mut Tray| tray.frames == frames && !tray.ended;
-            let woken = self.written.wait_timeout_while(tray, CLOSE_DEADLINE, is_stuck);
-            let (guard, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
-            if outcome.timed_out() {
-                let error =
-                    self.error(io::Error::new(io::ErrorKind::TimedOut, "it takes no more bytes"));
-                warn(&error);
-                return Err(error);
-            }
-            tray = guard;
+            tray = self.await_frame(tray, frames).inspect_err(|error| warn(error))?;
         }
         drop(tray);
         let result = scribe.join().unwrap_or_else(|_| Err(io::Error::other("its writer panicked")));

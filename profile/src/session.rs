@@ -109,14 +109,14 @@ impl Profiler {
     /// Returns the path of the file. Calls of this and of `stop` must not overlap.
     ///
     /// The runtime is frozen until the result of `freeze` is dropped, so that every object is either
-    /// among those held before or is allocated under the recording.
+    /// among those held before or is allocated under the recording. No freeze waits for the file.
     ///
     /// # Errors
     /// If a setting is out of range, a recording is running, or the file cannot be written.
     pub fn start<G>(
         &self,
         options: Recorder,
-        freeze: impl FnOnce() -> G,
+        freeze: impl Fn() -> G,
     ) -> Result<PathBuf, RecordError> {
         crate::check(&options)?;
         if self.session().is_some() {
@@ -124,7 +124,7 @@ impl Profiler {
         }
         let (path, file) = destination::claim(&options.path)
             .map_err(|cause| RecordError::File { path: options.path.clone(), cause })?;
-        let _frozen = freeze();
+        let frozen = freeze();
         let start = Start {
             trace: options.trace,
             sample_interval: 1 << options.scales().1,
@@ -144,7 +144,12 @@ impl Profiler {
             options,
         });
         Desk::open(&session, file, start)?;
-        *lock(&self.session) = Some(session);
+        *lock(&self.session) = Some(session.clone());
+        drop(frozen);
+        session.desk.await_start().inspect_err(|_| {
+            self.stop();
+            drop(freeze());
+        })?;
         Ok(path)
     }
 

@@ -1,6 +1,9 @@
 //! Files that cannot or must not be written, and settings out of range.
 
-use std::fs;
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+use std::{fs, thread};
 
 use tallyheap::{RecordError, Recorder};
 
@@ -26,14 +29,47 @@ fn a_recording_that_cannot_begin_does_not_stop_the_program() {
 
 #[test]
 fn a_pipe_whose_reader_leaves_ends_only_the_recording() {
-    use std::os::fd::AsRawFd;
-    let (reader, writer) = std::io::pipe().unwrap();
+    let (reader, writer) = io::pipe().unwrap();
     let rt = runtime(2);
     rt.start_recording(Recorder::new(format!("/dev/fd/{}", writer.as_raw_fd()))).unwrap();
     drop(reader);
     assert_usable(&rt, 0);
     let error = rt.stop_recording().unwrap_err().to_string();
     assert!(error.contains("Broken pipe"), "{error}");
+}
+
+fn full_pipe() -> (PipeReader, PipeWriter, Recorder) {
+    let (reader, mut writer) = io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    while writer.write(&[0]).is_ok() {}
+    rustix::io::ioctl_fionbio(&writer, false).unwrap();
+    let recorder = Recorder::new(format!("/dev/fd/{}", writer.as_raw_fd()));
+    (reader, writer, recorder)
+}
+
+#[test]
+fn the_program_runs_while_a_recording_waits_to_begin() {
+    let (mut reader, _writer, recorder) = full_pipe();
+    let rt = runtime(2);
+    thread::scope(|threads| {
+        let start = threads.spawn(|| rt.start_recording(recorder));
+        // Time for the start to reach the pipe. Were the runtime frozen now, the start would give up.
+        thread::sleep(Duration::from_millis(100));
+        rt.run(|t| assert_list(list(t, 10), 10));
+        thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
+        start.join().unwrap().unwrap();
+    });
+    rt.stop_recording().unwrap();
+}
+
+#[test]
+fn a_recording_that_waits_too_long_to_begin_gives_up() {
+    let (_reader, _writer, recorder) = full_pipe();
+    let rt = runtime(2);
+    let error = rt.start_recording(recorder).unwrap_err().to_string();
+    assert!(error.contains("takes no more bytes"), "{error}");
+    assert!(matches!(rt.stop_recording(), Err(RecordError::NotRunning)));
+    assert_usable(&rt, 0);
 }
 
 #[test]
