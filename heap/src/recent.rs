@@ -68,3 +68,26 @@ impl Table {
         self.0[0] = Some((site, past));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::panic::Location;
+
+    use super::*;
+
+    #[test]
+    fn a_larger_collection_is_announced_to_other_heaps() {
+        let past = |mib: [u64; 3]| {
+            let [before, after, work] = mib.map(|mib| Bytes::new(mib << 20));
+            Past::new(before, after, work)
+        };
+        let (site, mut mine) = (Location::caller(), Recent::default());
+        let mut other = mine.clone();
+        mine.note(site, past([4, 3, 2]));
+
+        mine.expect(site, past([4, 3, 2]), Bytes::new(2 << 20));
+        assert_eq!(other.at(site, WORTH_A_LOOK), past([4, 3, 2]));
+        mine.expect(site, past([4, 3, 2]), Bytes::new(40 << 20));
+        assert_eq!(other.at(site, WORTH_A_LOOK), past([40, 30, 20]));
+    }
+}

@@ -39,6 +39,7 @@ mod smuggling;
 mod space;
 #[cfg(not(tallyheap_asan))]
 mod stats;
+mod steps;
 mod support;
 #[cfg(not(tallyheap_asan))]
 mod thresholds;

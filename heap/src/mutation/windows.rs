@@ -119,6 +119,8 @@ impl Windows {
         }
     }
 
+    /// It undoes a `narrow`, so the caller must count an event or a write: either keeps the current
+    /// step from being freed.
     pub fn refresh(&self, heap: &Heap) {
         let visibility = &heap.visibility;
         let private = Window::after(

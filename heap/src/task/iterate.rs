@@ -9,7 +9,6 @@ use super::scope::Traced;
 use super::step::Pace;
 use super::{Site, Task};
 use crate::processor::Processor;
-
 use crate::types::relabel;
 use crate::{At, Kept, Kind, Trace};
 

@@ -34,7 +34,7 @@ const WATCHED: usize = 1 << 63;
 
 /// One open scope, on the stack of the thread that runs it.
 pub(crate) struct Frame {
-    /// The processor's cursor, lent to the innermost frame and to no other. So an allocation needs
+    /// The processor's cursor, which of the open frames only the innermost has. So an allocation needs
     /// neither the processor nor a test of its own for a task that is suspended.
     bump: Cell<Option<Bump<'static, Program>>>,
     processor: NonNull<Processor>,

@@ -2,9 +2,9 @@
 //!
 //! A latent loop whose state has no pointers is freed at each step. One that has a level is looked at
 //! only after an event, and cannot be freed once it has written a pointer to an outer slot. So after
-//! a write or a pin, its steps are followed one by one. A step that writes no pointer outside its own
-//! objects is freed and gives up its pins, since nothing can reach what it made or read. A table that
-//! most steps only search thus costs no garbage.
+//! a write or a pin, and until the next event, its steps are followed one by one. A step that writes
+//! no pointer outside its own objects is freed and gives up its pins, since nothing can reach what it
+//! made or read. A table that most steps only search thus costs no garbage.
 
 use tallyheap_accounting::Bytes;
 
