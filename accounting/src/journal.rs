@@ -88,6 +88,7 @@ impl Journal {
     }
 
     /// Records that a heap of this processor went from `before` to `after`, and [posts](Self::post).
+    #[doc(hidden)]
     pub fn heap_changed(&self, before: &Occupancy, after: &Occupancy) {
         let (before, after) = (before.levels(), after.levels());
         let change = std::array::from_fn(|i| after[i] - before[i]);
@@ -102,6 +103,7 @@ impl Journal {
     }
 
     /// Records that a heap has left this processor. The totals do not change.
+    #[doc(hidden)]
     pub fn hand_over(&self, heap: &Occupancy) {
         self.post();
         self.account.handed_over.debit(heap.held.get());
@@ -109,6 +111,7 @@ impl Journal {
     }
 
     /// Records that a heap which was handed over now belongs to this processor.
+    #[doc(hidden)]
     pub fn adopt(&self, heap: &Occupancy) {
         self.account.adopted.add(heap.held.get());
         self.shift_own(heap.levels());
@@ -125,22 +128,26 @@ impl Journal {
     }
 
     /// The held bytes of all processors: this one's exactly, and the others' as they last posted.
+    #[doc(hidden)]
     #[inline]
     pub fn total_held(&self) -> Bytes {
         Bytes::new(self.account.total())
     }
 
     /// The outside bytes of all heaps of all processors.
+    #[doc(hidden)]
     pub fn total_outside(&self) -> Bytes {
         Bytes::new(self.account.shared.gauges.outside.level())
     }
 
     /// What [`set_pooled`](Self::set_pooled) last recorded.
+    #[doc(hidden)]
     pub fn pooled(&self) -> Bytes {
         Bytes::new(self.account.gauges.pooled.level())
     }
 
     /// Records the size of this processor's pool of free chunks.
+    #[doc(hidden)]
     pub fn set_pooled(&self, pooled: Bytes) {
         let own = &self.account.gauges;
         let change = signed(pooled) - own.pooled.level().cast_signed();
@@ -149,6 +156,7 @@ impl Journal {
     }
 
     /// Records that a chunk was taken for any purpose, as a runtime that counts chunks would.
+    #[doc(hidden)]
     pub fn chunk_taken(&self, size: Bytes) {
         self.account.chunk_estimate.add(size.get());
     }
@@ -159,6 +167,7 @@ impl Journal {
     }
 
     /// Records a read of a parallel task's object, and the bytes that this newly pinned.
+    #[doc(hidden)]
     pub fn entangled(&self, pinned: Bytes) {
         self.account.entanglements.add(1);
         self.account.pinned.add(pinned.get());

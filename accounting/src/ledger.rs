@@ -98,6 +98,7 @@ impl Ledger {
 
     /// Records a change in the memory that belongs to no processor: all that is `mapped` from the
     /// operating system, and the parts of it that are `pooled` for anyone or hold `metadata`.
+    #[doc(hidden)]
     pub fn store_changed(&self, mapped: i64, pooled: i64, metadata: i64) {
         let total = &self.shared.gauges;
         total.mapped.shift(mapped);
@@ -125,6 +126,7 @@ impl Ledger {
     }
 
     /// The total of [`Usage::metadata`], in one load.
+    #[doc(hidden)]
     pub fn metadata(&self) -> Bytes {
         Bytes::new(self.shared.gauges.metadata.level())
     }

@@ -31,12 +31,15 @@ pub mod sync;
 
 pub use bytes::Bytes;
 pub use counter::Counter;
-#[doc(hidden)]
-pub use counter::Dial;
+
 pub use histogram::{Bucket, Histogram, Histograms};
 #[cfg(feature = "interval-log")]
 pub use interval_log::IntervalLog;
-pub use journal::{Collection, Journal, Occupancy};
+pub use journal::{Collection, Journal};
 pub use ledger::{Ledger, Writer};
 pub use size::ParseBytesError;
 pub use stats::{Stats, Usage};
+
+// For tallyheap's own heap.
+#[doc(hidden)]
+pub use {counter::Dial, journal::Occupancy};

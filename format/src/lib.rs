@@ -1,5 +1,6 @@
 //! The file format of tallyheap's recordings: a [`Writer`], a [`Reader`], and the [`Frame`]s between
-//! them. `docs/format.md` gives the bytes.
+//! them. `docs/format.md` gives the bytes. A later version can add kinds of frames and of events,
+//! but no field to a record.
 //!
 //! ```
 //! use tallyheap_format::{Frame, Reader, Start, Writer};
@@ -20,6 +21,7 @@
 #[macro_use]
 mod wire;
 
+#[doc(hidden)]
 pub mod control;
 mod error;
 mod events;
@@ -35,7 +37,9 @@ mod writer;
 pub use error::{Damage, Error};
 pub use events::{Allocation, Collection, Event, EventKind, Events, ProcReading, Reading, Steal};
 pub use frame::{Frame, MAX_FRAME, Start, VERSION};
-pub use names::{MAX_ENTRIES, MAX_NAME, Names, Place, Scope, ScopeId, Site, SiteId, TextId, clip};
+#[doc(hidden)]
+pub use names::clip;
+pub use names::{MAX_ENTRIES, MAX_NAME, Names, Place, Scope, ScopeId, Site, SiteId, TextId};
 pub use profile::{
     Absent, Cause, Overhead, Profile, Retainer, Retainers, SampledAt, SiteShare, TypeShare,
 };

@@ -64,11 +64,13 @@ impl PartialEq for Objects {
 
 impl Objects {
     /// An empty frame with room for so many bytes.
+    #[doc(hidden)]
     pub fn with_capacity(bytes: usize) -> Self {
         Self { bytes: Vec::with_capacity(bytes), next: (0, 0) }
     }
 
     /// The length of the frame's body.
+    #[doc(hidden)]
     #[inline]
     pub fn encoded_len(&self) -> usize {
         self.bytes.len()

@@ -60,6 +60,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// The next frame that the file needs in order to have all of `tables`, if it needs one.
+    #[doc(hidden)]
     pub fn missing(&self, tables: &Names) -> Option<Frame> {
         fn part<T: Clone>(table: &[T], from: usize, room: &mut usize) -> Vec<T> {
             let part: Vec<_> = table.iter().skip(from).take(*room).cloned().collect();
