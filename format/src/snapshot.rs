@@ -3,7 +3,7 @@
 //! The objects are encoded while the program stands still, and are kept that way in memory. Most
 //! take a byte, and one or two more for each pointer.
 
-use crate::wire::{Malformed, Wire, put_step, take_step};
+use crate::wire::{MAX_NUMBER, Malformed, Wire, leb128, put_step, step, take_step};
 use crate::{Absent, Names, Overhead, ScopeId, SiteId};
 
 const WORD: u64 = 8;
@@ -99,6 +99,36 @@ impl Objects {
         (targets.len() as u64).put(&mut self.bytes);
         let mut last = address / WORD;
         targets.for_each(|target| put_step(&mut last, target / WORD, &mut self.bytes));
+    }
+
+    /// The same for all objects of `row`, and faster. `ends` has where each one's
+    /// `targets` end. What `scratch` holds means nothing.
+    #[doc(hidden)]
+    #[inline]
+    pub fn pointers_of_row<T>(
+        &mut self,
+        row: Row,
+        ends: &[usize],
+        targets: &[T],
+        address: impl Fn(&T) -> u64,
+        scratch: &mut Vec<u8>,
+    ) {
+        scratch.resize(scratch.len().max(MAX_NUMBER * (ends.len() + targets.len())), 0);
+        let (out, mut len) = (&mut scratch[..], 0);
+        let mut put = |number| {
+            leb128(number, |byte| {
+                out[len] = byte;
+                len += 1;
+            });
+        };
+        let (mut object, mut from) = (row.address / WORD, 0);
+        for &end in ends {
+            put((end - from) as u64);
+            let mut last = object;
+            targets[from..end].iter().for_each(|to| put(step(&mut last, address(to) / WORD)));
+            (object, from) = (object + row.size / WORD, end);
+        }
+        self.bytes.extend_from_slice(&scratch[..len]);
     }
 
     /// Shows each object, as a row of one, with the addresses that it points to. A dead object can

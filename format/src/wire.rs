@@ -13,16 +13,23 @@ pub(crate) trait Wire: Sized {
     fn take(input: &mut &[u8]) -> Result<Self, Malformed>;
 }
 
+/// The most bytes of a number.
+pub(crate) const MAX_NUMBER: usize = 10;
+
+#[inline]
+pub(crate) fn leb128(mut number: u64, mut put: impl FnMut(u8)) {
+    while number >= 0x80 {
+        put(number as u8 | 0x80);
+        number >>= 7;
+    }
+    put(number as u8);
+}
+
 /// Unsigned LEB128.
 impl Wire for u64 {
     #[inline]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        out.push(rest as u8);
+        leb128(*self, |byte| out.push(byte));
     }
 
     #[inline]
@@ -43,11 +50,16 @@ impl Wire for u64 {
     }
 }
 
-/// Stores `value` as its distance from `last`, with the sign in the lowest bit.
+/// The distance of `value` from `last`, with the sign in the lowest bit. It becomes the last.
+#[inline]
+pub(crate) fn step(last: &mut u64, value: u64) -> u64 {
+    let step = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
+    (step << 1 ^ step >> 63).cast_unsigned()
+}
+
 #[inline]
 pub(crate) fn put_step(last: &mut u64, value: u64, out: &mut Vec<u8>) {
-    let step = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
-    (step << 1 ^ step >> 63).cast_unsigned().put(out);
+    step(last, value).put(out);
 }
 
 #[inline]

@@ -18,16 +18,17 @@ const FRAME: usize = 60 << 10;
 /// What a frame's last row usually fits in.
 const HEADROOM: usize = 4 << 10;
 
-/// A snapshot in the making.
+/// A part of a snapshot in the making.
 #[derive(Default)]
 pub struct Capture {
     frames: Vec<Frame>,
     current: Objects,
     head: format::Snapshot,
+    scratch: Vec<u8>,
 }
 
 impl Capture {
-    /// Begins a row. Each of its objects must then get its [`pointers`](Self::pointers).
+    /// Begins a row. Its objects must then get their [`pointers`](Self::pointers).
     #[inline]
     pub fn row(&mut self, row: Row) {
         if self.current.encoded_len() >= FRAME {
@@ -40,29 +41,42 @@ impl Capture {
         self.head.held += row.size * row.count;
     }
 
-    /// Notes what the row's next object, at `address`, points to.
+    /// Notes what the row's objects point to. `ends` has where each one's `targets` end.
     #[inline]
-    pub fn pointers(&mut self, address: u64, targets: impl ExactSizeIterator<Item = u64>) {
+    pub fn pointers<T>(
+        &mut self,
+        row: Row,
+        ends: &[usize],
+        targets: &[T],
+        address: impl Fn(&T) -> u64,
+    ) {
         self.head.pointers += targets.len() as u64;
-        self.current.pointers(address, targets);
+        self.current.pointers_of_row(row, ends, targets, address, &mut self.scratch);
     }
 
-    /// Call it during the freeze. `absent` lists the processors that were not captured.
+    /// Joins the parts of a snapshot, in their order. Call it during the freeze. `absent` lists the
+    /// processors that were not captured.
     pub fn finish(
-        mut self,
+        parts: Vec<Self>,
         profiler: &Profiler,
         stats: &Stats,
         tables: Tables,
         absent: &[usize],
     ) -> Snapshot {
-        self.frames.push(Frame::Objects(self.current));
+        let (mut frames, mut head) = (Vec::new(), format::Snapshot::default());
+        for part in parts {
+            frames.extend(part.frames.into_iter().chain([Frame::Objects(part.current)]));
+            head.objects += part.head.objects;
+            head.held += part.head.held;
+            head.pointers += part.head.pointers;
+        }
         let (overheads, absent) = (overheads(stats, tables), left_out(stats, absent));
         let subject = profiler.subject.clone();
         Snapshot {
             start: subject.start(),
             totals: subject.totals(stats),
-            head: format::Snapshot { overheads, absent, outside: stats.outside.get(), ..self.head },
-            frames: self.frames,
+            head: format::Snapshot { overheads, absent, outside: stats.outside.get(), ..head },
+            frames,
             subject,
         }
     }

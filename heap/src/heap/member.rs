@@ -1,6 +1,5 @@
 //! A chunk, as its heap and as other tasks see it.
 
-use std::cell::OnceCell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
@@ -37,12 +36,12 @@ pub(crate) struct Member {
     /// The bytes that the last sweep found alive, if the chunk has been swept.
     pub live: Option<Bytes>,
     /// Its objects, if a profile has counted them since they last changed.
-    pub census: OnceCell<Census>,
+    pub census: OnceLock<Census>,
 }
 
 impl Member {
     pub fn new(chunk: Chunk, top: usize, large: bool) -> Self {
-        Self { chunk, top, large, live: None, census: OnceCell::new() }
+        Self { chunk, top, large, live: None, census: OnceLock::new() }
     }
 
     pub fn tag(&self) -> &Tag {

@@ -75,17 +75,7 @@ impl Object {
     /// Starts to load the header's cache line. The address may be stale.
     #[inline]
     pub fn prefetch(self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch changes nothing and cannot fault.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast());
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: as above.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) self.address(), options(nomem, nostack, preserves_flags));
-        }
+        prefetch(self.0.as_ptr());
     }
 
     /// # Safety
@@ -205,7 +195,7 @@ impl Object {
             let descriptor = self.descriptor();
             if let Some(pointers) = descriptor.pointers {
                 let first = self.items(descriptor).0.add(items.start * descriptor.stride);
-                pointers(first, items.len(), descriptor.stride, locks, found);
+                pointers(first, items.len(), descriptor.stride, locks, found, &mut []);
             }
         }
     }
@@ -288,5 +278,21 @@ pub(crate) unsafe fn fill(start: *mut u8, size: usize) {
     if size > 0 {
         // SAFETY: the caller's promise; sizes are whole words.
         unsafe { Object::at(start).set_header(Header::Filler(size)) }
+    }
+}
+
+/// Starts to load a cache line, at any address.
+#[inline]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing and cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
     }
 }

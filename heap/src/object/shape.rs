@@ -63,7 +63,9 @@ impl Placement {
 pub(crate) type Scan = unsafe fn(NonNull<u8>, usize, &mut Relocator<'_>);
 
 /// Appends the pointers in `count` items from the given address, which lie `step` bytes apart.
-pub(crate) type Pointers = unsafe fn(NonNull<u8>, usize, usize, &Locks, &mut Vec<Object>);
+/// The last argument, as far as it reaches, gets the list's length after each item.
+pub(crate) type Pointers =
+    unsafe fn(NonNull<u8>, usize, usize, &Locks, &mut Vec<Object>, &mut [usize]);
 
 /// What a header points to: a [`Shape`] for code that has lost the type. Its alignment leaves the
 /// header four bits.
@@ -109,9 +111,16 @@ unsafe fn pointers<S: Shape>(
     step: usize,
     locks: &Locks,
     found: &mut Vec<Object>,
+    ends: &mut [usize],
 ) {
+    // Each pointer is a word of its item. With room for all, the length can stay in a register.
+    found.reserve(count * (size_of::<S::Item>() / WORD));
+    let (known, room, mut len) = (found.len(), found.spare_capacity_mut(), 0);
     for index in 0..count {
-        let mut push = |object| found.push(object);
+        let mut push = |object| {
+            room[len].write(object);
+            len += 1;
+        };
         let visitor = &mut Visitor::new(&mut push);
         // SAFETY: the caller's promise. Other tasks may write a slot, so that is read atomically.
         unsafe {
@@ -122,7 +131,12 @@ unsafe fn pointers<S: Shape>(
                 item.cast::<S::Item>().as_ref().visit(visitor);
             }
         }
+        if let Some(end) = ends.get_mut(index) {
+            *end = known + len;
+        }
     }
+    // SAFETY: so many have been written.
+    unsafe { found.set_len(known + len) };
 }
 
 /// The layout of one type of object.

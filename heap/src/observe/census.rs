@@ -54,8 +54,8 @@ impl View<'_> {
                     survey.count(span.holder, classes.of(descriptor), (bits, objects, bytes));
                 }
             };
-            match span.whole {
-                Some(member) => count(member.census.get_or_init(|| Census::of(span))),
+            match span.census {
+                Some(kept) => count(kept.get_or_init(|| Census::of(span))),
                 None => count(&Census::of(span)),
             }
         }

@@ -6,6 +6,7 @@
 
 mod aside;
 mod census;
+mod crew;
 mod headers;
 mod lane;
 mod peak;
@@ -46,6 +47,7 @@ pub(crate) struct Observatory {
     descriptors: boxcar::Vec<Descriptor>,
     /// Held while a recording starts or stops.
     switch: std::sync::Mutex<()>,
+    crew: crew::Crew,
 }
 
 impl Observatory {
@@ -57,6 +59,7 @@ impl Observatory {
             locks: Arc::new(Locks::new()),
             descriptors: boxcar::Vec::new(),
             switch: Default::default(),
+            crew: crew::Crew::new(settings),
         }
     }
 }

@@ -107,7 +107,7 @@ impl Claims<'_, '_> {
             };
             let (mut object, mut more) = (first, 0);
             'alike: loop {
-                pointers(object.start().add(WORD), 1, 0, self.locks, &mut self.pointers);
+                pointers(object.start().add(WORD), 1, 0, self.locks, &mut self.pointers, &mut []);
                 while let Some(target) = self.pointers.pop() {
                     if self.unclaimed.remove(target.address()) {
                         if target.raw_header() == header {

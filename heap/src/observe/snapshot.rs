@@ -7,24 +7,23 @@ use std::time::Duration;
 use tallyheap_profile::{Capture, Row, Snapshot, timed};
 use tallyheap_sched::pool::Patience;
 
-use super::view::View;
+use super::view::{Span, View};
 use super::walk::{BATCH, Classes};
 use super::{Observatory, blocking};
 
 impl Observatory {
     pub fn snapshot(&self, deadline: Duration, is_cancelled: &dyn Fn() -> bool) -> Snapshot {
         let capture = |view: &View<'_>| {
-            view.capture().finish(&self.profiler, &view.stats(), view.tables(), &view.absent)
+            let parts = self.crew.walk(&view.spans(), |spans| self.capture(spans));
+            Capture::finish(parts, &self.profiler, &view.stats(), view.tables(), &view.absent)
         };
         blocking(|| timed(|| self.view(Patience { deadline, twice: true, is_cancelled }, capture)))
     }
-}
 
-impl View<'_> {
-    fn capture(&self) -> Capture {
-        let (mut capture, mut classes) = (Capture::default(), Classes::new(self.profiler));
-        let (mut targets, mut recent) = (Vec::new(), [(ptr::null(), 0); 64]);
-        for span in self.spans() {
+    fn capture(&self, spans: &[Span<'_>]) -> Capture {
+        let (mut capture, mut classes) = (Capture::default(), Classes::new(&self.profiler));
+        let (mut targets, mut ends, mut recent) = (Vec::new(), [0; BATCH], [(ptr::null(), 0); 64]);
+        for span in spans {
             for run in span.runs() {
                 let descriptor = ptr::from_ref(run.descriptor);
                 let (known, site) = &mut recent[descriptor.addr() / 16 % 64];
@@ -44,10 +43,10 @@ impl View<'_> {
                 capture.row(row);
                 let items = run.items_with_pointers();
                 let mut give = |capture: &mut Capture, items: Range<usize>| {
-                    run.each_with_pointers(items, self.locks, &mut targets, |object, targets| {
-                        let targets = targets.iter().map(|to| to.address() as u64);
-                        capture.pointers(object.address() as u64, targets);
-                    });
+                    let ends = &mut ends[..run.count];
+                    run.pointers_by_object(items, &self.locks, &mut targets, ends);
+                    capture.pointers(row, ends, &targets, |to| to.address() as u64);
+                    targets.clear();
                 };
                 give(&mut capture, 0..items.min(BATCH));
                 // Only an object that is alone in its run can be this wide.

@@ -1,12 +1,14 @@
 //! All heaps of a runtime, while they stand still.
 
+use std::sync::OnceLock;
+
 use tallyheap_accounting::{Bytes, Stats};
 use tallyheap_chunks::Region;
 use tallyheap_profile::{Link, Profiler, ScopeId, Tables};
 use tallyheap_sched::pool::{Attendance, Patience};
 
-use super::Observatory;
-use crate::heap::{Heap, Member};
+use super::{Census, Observatory};
+use crate::heap::Heap;
 use crate::mutation::slot::Locks;
 
 /// Nothing in these heaps moves or is freed while the view exists, and each can be walked.
@@ -25,9 +27,12 @@ pub(super) struct View<'a> {
 pub(super) struct Span<'a> {
     pub region: Region,
     pub holder: ScopeId,
-    /// The chunk, if it is closed and this is all of it.
-    pub whole: Option<&'a Member>,
+    /// The chunk's census, if it is closed and this is all of it.
+    pub census: Option<&'a OnceLock<Census>>,
 }
+
+// SAFETY: the region's objects are frozen, and `Trace` makes them `Sync`.
+unsafe impl Sync for Span<'_> {}
 
 impl Observatory {
     /// Freezes the runtime for `look`. A processor that calls this must stand aside, or it will be
@@ -107,14 +112,14 @@ impl<'a> View<'a> {
                 let top = if is_open { heap.room.start().addr() } else { member.top };
                 let mut region = member.chunk.region().split_at(top).0;
                 let around = heap.levels.partition_point(|level| level.start.chunks <= index);
-                let (mut depth, mut whole) =
-                    (around.saturating_sub(1), (!is_open).then_some(member));
+                let (mut depth, mut census) =
+                    (around.saturating_sub(1), (!is_open).then_some(&member.census));
                 while let Some((_, inner, address)) = boundaries.next_if(|next| next.0 == index) {
                     let (before, after) = region.split_at(address);
-                    spans.push(Span { region: before, holder: holder(depth), whole: None });
-                    (region, depth, whole) = (after, inner, None);
+                    spans.push(Span { region: before, holder: holder(depth), census: None });
+                    (region, depth, census) = (after, inner, None);
                 }
-                spans.push(Span { region, holder: holder(depth), whole });
+                spans.push(Span { region, holder: holder(depth), census });
             }
         }
         spans.retain(|span| span.region.size() > 0);

@@ -9,10 +9,12 @@ use tallyheap_profile::{Profiler, SiteId};
 
 use super::view::Span;
 use crate::mutation::slot::Locks;
-use crate::object::{Descriptor, Header, Object};
+use crate::object::{Descriptor, Header, Object, prefetch};
 
 /// The most objects in a run, and the most items whose pointers are read at once.
 pub(super) const BATCH: usize = 256;
+/// How far a walk fetches ahead, in bytes: past the run, which is worked on meanwhile.
+const AHEAD: usize = 4096;
 
 /// Neighbours with the same header and size. It is one object if that has a length.
 #[derive(Clone, Copy)]
@@ -43,6 +45,7 @@ pub(super) unsafe fn runs<'a>(row: Range<*mut u8>) -> impl Iterator<Item = Run<'
                     && next < end
                     && Object::at(next).raw_header() == word
                 {
+                    prefetch(next.wrapping_add(AHEAD));
                     (next, count) = (next.add(size), count + 1);
                 }
                 return Some(Run { first, descriptor, size, count, frozen: PhantomData });
@@ -82,26 +85,30 @@ impl Run<'_> {
         }
     }
 
-    /// Shows each object with the pointers in these of its items. `buffer` is empty before and after.
+    /// Appends the pointers in these items of each object, and notes in `ends` where they end.
     #[inline]
-    pub fn each_with_pointers(
+    pub fn pointers_by_object(
         &self,
         items: Range<usize>,
         locks: &Locks,
-        buffer: &mut Vec<Object>,
-        mut each: impl FnMut(Object, &[Object]),
+        found: &mut Vec<Object>,
+        ends: &mut [usize],
     ) {
         assert!(items.end <= self.items_with_pointers());
         let Some(pointers) = self.descriptor.pointers.filter(|_| !items.is_empty()) else {
-            return self.objects().for_each(|object| each(object, &[]));
+            return ends.fill(found.len());
         };
         let stride = self.descriptor.stride;
-        let offset = self.descriptor.placement(self.size).offset + items.start * stride;
-        for object in self.objects() {
-            // SAFETY: the object is frozen and finished, and has those items.
-            unsafe { pointers(object.start().add(offset), items.len(), stride, locks, buffer) };
-            each(object, buffer);
-            buffer.clear();
+        // SAFETY: the objects are frozen and finished, and have those items.
+        unsafe {
+            let first = self.first.items(self.descriptor).0;
+            if self.descriptor.has_length {
+                let first = first.add(items.start * stride);
+                pointers(first, items.len(), stride, locks, found, &mut []);
+                ends.fill(found.len());
+            } else {
+                pointers(first, self.count, self.size, locks, found, ends);
+            }
         }
     }
 
@@ -122,7 +129,14 @@ impl Run<'_> {
         unsafe {
             let items = self.first.items(self.descriptor).0;
             for from in (0..count).step_by(BATCH) {
-                pointers(items.add(from * step), BATCH.min(count - from), step, locks, buffer);
+                pointers(
+                    items.add(from * step),
+                    BATCH.min(count - from),
+                    step,
+                    locks,
+                    buffer,
+                    &mut [],
+                );
                 each(buffer);
                 buffer.clear();
             }

@@ -130,6 +130,29 @@ fn each_object_has_its_type_size_pointers_scope_and_label() {
 }
 
 #[test]
+fn a_heap_that_is_walked_in_shares_is_whole() {
+    const LEN: u64 = 120_000;
+    let rt = runtime(2);
+    let graph = rt.run(|t| {
+        list(t, LEN);
+        Graph::of(&rt.snapshot())
+    });
+    let pointers: usize = graph.objects.values().map(|(_, targets)| targets.len()).sum();
+    assert_eq!((graph.len() as u64, pointers as u64), (LEN, LEN - 1));
+}
+
+#[test]
+fn a_slot_may_be_larger_than_the_stack_of_the_thread_that_asks() {
+    let rt = runtime(1);
+    let _state = rt.persistent(|t| t.keep(t.new_ref([t.alloc(0u8); 32 * KIB])));
+    thread::scope(|threads| {
+        let asker = thread::Builder::new().stack_size(128 * KIB);
+        let snapshot = asker.spawn_scoped(threads, || rt.snapshot()).unwrap().join().unwrap();
+        assert_eq!(Graph::of(&snapshot).only("u8").0.size, object_bytes(1));
+    });
+}
+
+#[test]
 fn no_contents_are_stored() {
     let size = |text: &str| {
         let rt = runtime(1);

@@ -1,0 +1,53 @@
+//! Sharing a walk among threads, on the cores that the frozen processors leave idle.
+
+use std::{panic, thread};
+
+use super::view::Span;
+use crate::builder::Settings;
+
+/// A smaller share is not worth a thread.
+const LEAST_SHARE: usize = 1 << 20;
+
+/// How many threads may walk, and with what stack. A slot's value is loaded onto it, so it is as
+/// large as that of the processor which made the value.
+#[derive(Clone, Copy)]
+pub(super) struct Crew {
+    size: usize,
+    stack_size: usize,
+}
+
+impl Crew {
+    pub fn new(settings: &Settings) -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Self { size: settings.procs.min(cores), stack_size: settings.stack_size }
+    }
+
+    /// Calls `walk` on consecutive shares of `spans`, and returns the results in their order.
+    pub fn walk<R: Send>(
+        self,
+        spans: &[Span<'_>],
+        walk: impl Sync + Fn(&[Span<'_>]) -> R,
+    ) -> Vec<R> {
+        let total: usize = spans.iter().map(|span| span.region.size()).sum();
+        let (share, mut taken) = (total.div_ceil(self.size).max(LEAST_SHARE), 0);
+        let shares = spans.split_inclusive(|span| {
+            taken += span.region.size();
+            let is_full = taken >= share;
+            taken = if is_full { 0 } else { taken };
+            is_full
+        });
+        thread::scope(|threads| {
+            let start = |share| {
+                let (thread, walk) = (thread::Builder::new().stack_size(self.stack_size), &walk);
+                let thread = thread.name("tallyheap-walk".to_owned());
+                (share, thread.spawn_scoped(threads, move || walk(share)))
+            };
+            let started: Vec<_> = shares.map(start).collect();
+            let results = started.into_iter().map(|(share, thread)| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+                Err(_) => walk(share),
+            });
+            results.collect()
+        })
+    }
+}
