@@ -26,18 +26,35 @@ pub(crate) struct Life {
 }
 
 /// The allocations that have been born and have not died, by id and in the order of their births.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Alive {
     young: Generation,
     old: Generation,
     births: u64,
+    /// For each remainder, no id so far is higher. A processor's ids rise in steps of the number of
+    /// processors, so this spares most births a search.
+    highest: Box<[u64]>,
+}
+
+impl Default for Alive {
+    fn default() -> Self {
+        Self::new(1)
+    }
 }
 
 impl Alive {
+    /// The number of processors matters only for speed.
+    pub fn new(procs: u32) -> Self {
+        let (young, old) = Default::default();
+        Self { young, old, births: 0, highest: vec![0; procs.clamp(1, 1 << 12) as usize].into() }
+    }
+
     /// Notes a birth. If `id` was alive, that allocation ends here, and is returned.
     #[inline]
     pub fn insert(&mut self, id: u64, micros: u64, allocation: Allocation) -> Option<Life> {
-        let replaced = self.remove(id);
+        let highest = &mut self.highest[(id % self.highest.len() as u64) as usize];
+        let is_new = id > std::mem::replace(highest, id.max(*highest));
+        let replaced = if is_new { None } else { self.remove(id) };
         if self.young.slots.len() == YOUNG {
             self.promote();
         }
@@ -100,26 +117,21 @@ struct Generation {
     /// The positions of those that are alive, by id.
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
-    /// No id here is higher. Ids mostly rise, so this spares most births a search.
-    highest: u64,
 }
 
 impl Generation {
     #[inline]
     fn push(&mut self, slot: Slot) {
-        let Self { slots, index, hasher, highest } = self;
+        let Self { slots, index, hasher } = self;
         let position = u32::try_from(slots.len()).expect("memory ends before 2^32 slots do");
         let rehash = |&at: &u32| hash(hasher, slots[at as usize].id);
         index.insert_unique(hash(hasher, slot.id), position, rehash);
-        *highest = slot.id.max(*highest);
+
         slots.push(slot);
     }
 
     #[inline]
     fn remove(&mut self, id: u64) -> Option<Life> {
-        if id > self.highest {
-            return None;
-        }
         let is_it = |&at: &u32| self.slots[at as usize].id == id;
         let (position, _) = self.index.find_entry(hash(&self.hasher, id), is_it).ok()?.remove();
         let slot = &mut self.slots[position as usize];
@@ -181,7 +193,7 @@ mod tests {
 
         #[test]
         fn it_agrees_with_a_list(steps in vec((any::<bool>(), 0..300_u64, 0..600_u64), 0..1500)) {
-            let (mut alive, mut list) = (Alive::default(), Vec::<Life>::new());
+            let (mut alive, mut list) = (Alive::new(3), Vec::<Life>::new());
             let mut ordinal = 0;
             for (micros, (is_birth, id, from)) in (0..).zip(steps) {
                 let ended = list.iter().position(|life| life.id == id).map(|at| list.remove(at));

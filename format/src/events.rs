@@ -140,7 +140,9 @@ impl Wire for Events {
         }
     }
 
-    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+    fn take(body: &mut &[u8]) -> Result<Self, Malformed> {
+        // A position of its own can stay in registers.
+        let input = &mut { *body };
         let len = u32::take(input)? as usize;
         if len > MAX_ENTRIES {
             return Err("a list has too many items");
@@ -162,6 +164,7 @@ impl Wire for Events {
             };
             events.push(Event { micros, kind });
         }
+        *body = input;
         Ok(Self(events))
     }
 }

@@ -32,21 +32,33 @@ impl Wire for u64 {
         leb128(*self, |byte| out.push(byte));
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
-        let (mut value, mut shift, mut rest) = (0, 0, *input);
-        loop {
-            let &byte = rest.split_off_first().ok_or("it ends in the middle of a value")?;
-            if shift == 63 && byte > 1 {
-                return Err("a number has more than 64 bits");
-            }
-            value |= Self::from(byte & 0x7F) << shift;
-            if byte < 0x80 {
-                *input = rest;
-                return Ok(value);
-            }
-            shift += 7;
+        let low = |byte: u8| Self::from(byte & 0x7F);
+        let (value, rest) = match **input {
+            [a @ ..0x80, ref rest @ ..] => (a.into(), rest),
+            [a, b @ ..0x80, ref rest @ ..] => (low(a) | Self::from(b) << 7, rest),
+            [a, b, c @ ..0x80, ref rest @ ..] => (low(a) | low(b) << 7 | Self::from(c) << 14, rest),
+            _ => take_long(input)?,
+        };
+        *input = rest;
+        Ok(value)
+    }
+}
+
+#[inline(never)]
+fn take_long(mut input: &[u8]) -> Result<(u64, &[u8]), Malformed> {
+    let (mut value, mut shift) = (0, 0);
+    loop {
+        let &byte = input.split_off_first().ok_or("it ends in the middle of a value")?;
+        if shift == 63 && byte > 1 {
+            return Err("a number has more than 64 bits");
         }
+        value |= u64::from(byte & 0x7F) << shift;
+        if byte < 0x80 {
+            return Ok((value, input));
+        }
+        shift += 7;
     }
 }
 

@@ -1,8 +1,10 @@
-//! Writes the kept allocations, the synthetic ones and the other events as one trace.
+//! Makes one trace of the kept allocations, the synthetic ones and the other events.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
+use std::sync::mpsc::SyncSender;
 
-use tallyheap_format::{Allocation, Event, EventKind, Events, Frame, SiteId, Writer};
+use tallyheap_format::{Allocation, Event, EventKind, Events, Frame, Reader, SiteId};
 
 use super::error::temporary;
 use super::kept::{Step, Steps};
@@ -11,15 +13,15 @@ use super::spool::Rows;
 
 const EVENTS_PER_FRAME: usize = 1 << 15;
 
-/// Is given the other events in order, and puts the allocations between them.
-pub(super) struct Merge<'a, W> {
+/// Puts the allocations between the other events.
+pub(super) struct Merge<'a> {
     steps: Steps<'a>,
     /// The changes in the levels of all allocations, and of the kept ones.
     changes: [Rows<'a, 3>; 2],
     sites: Vec<Site>,
     /// A site has one synthetic allocation at most, whose id is this plus the site's.
     first_id: u64,
-    writer: Writer<W>,
+    out: SyncSender<Frame>,
     unwritten: Vec<Event>,
 }
 
@@ -31,8 +33,8 @@ struct Site {
     synthetic: u64,
 }
 
-impl<'a, W: Write> Merge<'a, W> {
-    pub fn new(sifted: &'a mut Sifted, sites: usize, writer: Writer<W>) -> io::Result<Self> {
+impl<'a> Merge<'a> {
+    pub fn new(sifted: &'a mut Sifted, sites: usize, out: SyncSender<Frame>) -> io::Result<Self> {
         let Sifted { steps, total_levels, kept_levels, .. } = sifted;
         let [total, kept] = [total_levels, kept_levels].map(|all| all.rows().map_err(temporary));
         Ok(Self {
@@ -40,25 +42,39 @@ impl<'a, W: Write> Merge<'a, W> {
             steps: steps.in_order().map_err(temporary)?,
             changes: [total?, kept?],
             sites: vec![Site::default(); sites],
-            writer,
+            out,
             unwritten: Vec::new(),
         })
     }
 
-    pub fn event(&mut self, event: Event) -> io::Result<()> {
+    /// Sends all frames that follow the figures. `rest` is the recording with the other events.
+    pub fn run(mut self, rest: File) -> io::Result<()> {
+        let mut rest = Reader::new(rest).map_err(temporary)?;
+        while let Some(frame) = rest.next_frame().map_err(temporary)? {
+            match frame {
+                Frame::Events(events) => events.0.into_iter().try_for_each(|e| self.event(e))?,
+                Frame::Names(_) | Frame::End => {}
+                other => self.frame(other)?,
+            }
+        }
+        rest.damage().map_or(Ok(()), |damage| Err(temporary(damage)))?;
+        self.allocations_through(u64::MAX)?;
+        self.frame(Frame::End)
+    }
+
+    fn event(&mut self, event: Event) -> io::Result<()> {
         self.allocations_through(event.micros)?;
         self.push(event.micros, event.kind)
     }
 
-    /// Writes a frame after the events so far.
-    pub fn frame(&mut self, frame: &Frame) -> io::Result<()> {
+    /// Sends a frame after the events so far.
+    fn frame(&mut self, frame: Frame) -> io::Result<()> {
         self.flush()?;
-        self.writer.write(frame)
+        self.send(frame)
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        self.allocations_through(u64::MAX)?;
-        self.frame(&Frame::End)
+    fn send(&self, frame: Frame) -> io::Result<()> {
+        self.out.send(frame).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn allocations_through(&mut self, latest: u64) -> io::Result<()> {
@@ -121,6 +137,6 @@ impl<'a, W: Write> Merge<'a, W> {
             return Ok(());
         }
         let events = std::mem::replace(&mut self.unwritten, Vec::with_capacity(EVENTS_PER_FRAME));
-        self.writer.write(&Frame::Events(Events(events)))
+        self.send(Frame::Events(Events(events)))
     }
 }

@@ -17,15 +17,18 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{panic, thread};
 
-use tallyheap_format::{Combine, Events, Frame, MAX_REDUCTIONS, Reader, Reduction, Writer};
+use tallyheap_format::{Combine, Events, Frame, MAX_REDUCTIONS, Reduction, Writer};
 
 pub use self::error::StripError;
-use self::error::temporary;
+
 use self::levels::Resolution;
 use self::merge::Merge;
 use self::rest::Rest;
 use self::sieve::{Sieve, Sifted};
 use crate::{Recording, Stream};
+
+/// How many frames may wait between two threads.
+const FRAMES_AHEAD: usize = 4;
 
 /// What to keep of a trace. By default, that is the allocations that are alive at its end.
 ///
@@ -85,7 +88,7 @@ impl Strip {
         }
         let resolution = self.resolution.or_else(|| Resolution::of(stream.reductions().last()?));
         let interval_micros = resolution.map(|resolution| resolution.micros);
-        let mut sieve = Sieve::new(self.threshold_micros, resolution);
+        let mut sieve = Sieve::new(self.threshold_micros, resolution, stream.start().procs);
         let mut rest = Rest::new(stream.start(), interval_micros).map_err(StripError::Temporary)?;
 
         divide(&mut stream, &mut sieve, &mut rest)?;
@@ -143,16 +146,13 @@ impl Stripped {
         let profile = source.profile().cloned().map(Frame::Profile);
         totals.iter().chain(&profile).try_for_each(|frame| writer.write(frame))?;
 
-        let mut merge = Merge::new(&mut sifted, source.names().sites.len(), writer)?;
-        let mut rest = Reader::new(rest).map_err(temporary)?;
-        while let Some(frame) = rest.next_frame().map_err(temporary)? {
-            match frame {
-                Frame::Events(events) => events.0.into_iter().try_for_each(|e| merge.event(e))?,
-                Frame::Names(_) | Frame::End => {}
-                other => merge.frame(&other)?,
-            }
-        }
-        rest.damage().map_or_else(|| merge.finish(), |damage| Err(temporary(damage)))
+        let (sender, frames) = mpsc::sync_channel(FRAMES_AHEAD);
+        let merge = Merge::new(&mut sifted, source.names().sites.len(), sender)?;
+        thread::scope(|scope| {
+            let merging = scope.spawn(|| merge.run(rest));
+            frames.into_iter().try_for_each(|frame| writer.write(&frame))?;
+            merging.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
     }
 }
 
@@ -162,7 +162,6 @@ fn divide(
     sieve: &mut Sieve,
     rest: &mut Rest,
 ) -> Result<(), StripError> {
-    const FRAMES_AHEAD: usize = 4;
     thread::scope(|scope| {
         let (sender, frames) = mpsc::sync_channel::<Events>(FRAMES_AHEAD);
         let sifting = scope.spawn(|| frames.into_iter().try_for_each(|frame| sieve.take(&frame.0)));

@@ -31,9 +31,9 @@ pub(super) struct Sieve {
 }
 
 impl Sieve {
-    pub fn new(threshold: Option<u64>, resolution: Option<Resolution>) -> Self {
-        let levels = resolution.map(Levels::new);
-        let judge = Judge { threshold, resolution, levels, ..Judge::default() };
+    pub fn new(threshold: Option<u64>, resolution: Option<Resolution>, procs: u32) -> Self {
+        let (levels, alive) = (resolution.map(Levels::new), Alive::new(procs));
+        let judge = Judge { threshold, resolution, levels, alive, ..Judge::default() };
         Self { undecided: Spool::default(), judge }
     }
 

@@ -50,7 +50,7 @@ pub(crate) struct OriginTally {
 impl Digest {
     /// Takes in the remaining events of `stream`.
     pub fn read(stream: &mut Stream<impl Read>) -> io::Result<Self> {
-        let mut pass = Pass::default();
+        let mut pass = Pass { alive: Alive::new(stream.start().procs), ..Pass::default() };
         while let Some(event) = stream.next().transpose()? {
             pass.take(event, stream.names());
         }
