@@ -61,7 +61,7 @@ pub fn run() {
     let trees = |rt: &Runtime| rt.run(binary_trees::ours);
     for procs in [1, 2] {
         let name = &format!("sampling, binary-trees, {procs} thread(s)");
-        Bench { name, operations: 1, rounds: 5, target: Some(1.03) }.against(
+        Bench { name, operations: 1, rounds: 11, target: Some(1.03) }.against(
             || recorded(procs, |recorder| recorder, trees),
             "not recording",
             || trees(&runtime(procs)),
@@ -69,7 +69,7 @@ pub fn run() {
     }
     for procs in [1, 2] {
         let name = &format!("sampled trace, binary-trees, {procs} thread(s)");
-        Bench { name, operations: 1, rounds: 5, target: Some(1.05) }.against(
+        Bench { name, operations: 1, rounds: 11, target: Some(1.05) }.against(
             || recorded(procs, |recorder| recorder.trace(true), trees),
             "not recording",
             || trees(&runtime(procs)),
