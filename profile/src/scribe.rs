@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
@@ -27,6 +29,8 @@ pub(crate) struct Desk {
     written: Condvar,
     thread: OnceLock<Thread>,
     scribe: Mutex<Option<JoinHandle<io::Result<()>>>>,
+    /// Whether a processor with a full ring goes on: by choice, or once the file has been given up.
+    may_drop: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -44,13 +48,14 @@ struct Tray {
 }
 
 impl Desk {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: PathBuf, when_slow: WhenSlow) -> Self {
         Self {
             path,
             tray: Mutex::default(),
             written: Condvar::new(),
             thread: OnceLock::new(),
             scribe: Mutex::default(),
+            may_drop: Arc::new((when_slow == WhenSlow::Drop).into()),
         }
     }
 
@@ -78,8 +83,7 @@ impl Desk {
         let scribe = thread::Builder::new().name("tallyheap-scribe".to_owned()).spawn(work);
         let scribe = scribe.map_err(|cause| desk.error(cause))?;
         if let Some(outlets) = outlets {
-            let may_drop = caller.options.when_slow == WhenSlow::Drop;
-            *lock(&caller.tracers) = outlets.tracers(scribe.thread(), caller.began, may_drop);
+            *lock(&caller.tracers) = outlets.tracers(scribe.thread(), caller.began, &desk.may_drop);
         }
         desk.thread.get_or_init(|| scribe.thread().clone());
         *lock(&desk.scribe) = Some(scribe);
@@ -107,6 +111,7 @@ impl Desk {
         let (mut tray, outcome) = woken.unwrap_or_else(PoisonError::into_inner);
         if outcome.timed_out() {
             tray.closing = true;
+            self.may_drop.store(true, Relaxed);
             return Err(
                 self.error(io::Error::new(io::ErrorKind::TimedOut, "it takes no more bytes"))
             );

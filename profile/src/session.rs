@@ -138,7 +138,7 @@ impl Profiler {
             epoch: self.epochs.fetch_add(1, Relaxed),
             tallies: (0..start.procs).map(|_| Arc::new(Tallies::new())).collect(),
             peak: Peak::new(options.peak_factor),
-            desk: Desk::new(path.clone()),
+            desk: Desk::new(path.clone(), options.when_slow),
             tracers: Mutex::default(),
             crest: AtomicU64::new(0),
             options,

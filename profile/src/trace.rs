@@ -4,8 +4,8 @@
 //! clock, and then takes from all rings what was stamped before that. A birth is in its ring before
 //! its death is stamped, so sorting each such batch by time keeps the two in order.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -24,7 +24,8 @@ pub(crate) struct Tracer {
     ring: Producer<Stamped>,
     /// Takes the deaths that a full ring would drop, because their objects would look like leaks.
     /// It has at most one for each birth that got through.
-    late_deaths: Option<mpsc::Sender<Stamped>>,
+    late_deaths: mpsc::Sender<Stamped>,
+    may_drop: Arc<AtomicBool>,
     dropped: Arc<AtomicU64>,
     /// The events since the scribe was last woken.
     unannounced: usize,
@@ -53,11 +54,17 @@ pub(crate) fn rings(procs: usize) -> (Outlets, Intake) {
 }
 
 impl Outlets {
-    pub fn tracers(self, scribe: &Thread, began: Instant, may_drop: bool) -> Vec<Option<Tracer>> {
+    pub fn tracers(
+        self,
+        scribe: &Thread,
+        began: Instant,
+        may_drop: &Arc<AtomicBool>,
+    ) -> Vec<Option<Tracer>> {
         let Self(rings, late_deaths, dropped) = self;
         let tracer = |ring| Tracer {
             ring,
-            late_deaths: may_drop.then(|| late_deaths.clone()),
+            late_deaths: late_deaths.clone(),
+            may_drop: may_drop.clone(),
             dropped: dropped.clone(),
             unannounced: 0,
             scribe: scribe.clone(),
@@ -86,20 +93,18 @@ impl Tracer {
 
     #[cold]
     fn push_to_full(&mut self, nanos: u64, event: EventKind) -> bool {
-        match (&self.late_deaths, event) {
-            (Some(late), EventKind::Death(_)) => late.send((nanos, event)).is_ok(),
-            (Some(_), _) => {
-                self.count_dropped();
-                false
+        while !self.may_drop.load(Relaxed) {
+            if !self.ring.is_full() || self.ring.is_abandoned() {
+                return self.ring.push((nanos, event)).is_ok();
             }
-            (None, _) => {
-                while self.ring.is_full() && !self.ring.is_abandoned() {
-                    self.scribe.unpark();
-                    thread::sleep(Duration::from_micros(50));
-                }
-                self.ring.push((nanos, event)).is_ok()
-            }
+            self.scribe.unpark();
+            thread::sleep(Duration::from_micros(50));
         }
+        if let EventKind::Death(_) = event {
+            return self.late_deaths.send((nanos, event)).is_ok();
+        }
+        self.count_dropped();
+        false
     }
 
     pub fn count_dropped(&self) {

@@ -66,10 +66,22 @@ fn the_program_runs_while_a_recording_waits_to_begin() {
 fn a_recording_that_waits_too_long_to_begin_gives_up() {
     let (_reader, _writer, recorder) = full_pipe();
     let rt = runtime(2);
-    let error = rt.start_recording(recorder).unwrap_err().to_string();
+    let (has_given_up, mut steps) = (Flag::default(), 0);
+    let error = thread::scope(|threads| {
+        // It fills its ring meanwhile, and must not wait for room for ever.
+        threads.spawn(|| {
+            while !has_given_up.is_set() {
+                rt.run(|t| _ = list(t, 10_000));
+                steps += 1;
+            }
+        });
+        let result = rt.start_recording(recorder.exact(true).trace(true));
+        has_given_up.set();
+        result.unwrap_err().to_string()
+    });
     assert!(error.contains("takes no more bytes"), "{error}");
     assert!(matches!(rt.stop_recording(), Err(RecordError::NotRunning)));
-    assert_usable(&rt, 0);
+    assert_usable(&rt, steps * 10_000 * LINK);
 }
 
 #[test]
