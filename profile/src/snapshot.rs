@@ -17,6 +17,8 @@ use crate::{Profiler, Tables, destination};
 const FRAME: usize = 60 << 10;
 /// What a frame's last row usually fits in.
 const HEADROOM: usize = 4 << 10;
+/// A row with more pointers is split, to stay within the format's limits on lists and frames.
+const ROW_POINTERS: usize = 1 << 14;
 
 /// A part of a snapshot in the making.
 #[derive(Default)]
@@ -28,9 +30,38 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// Begins a row. Its objects must then get their [`pointers`](Self::pointers).
+    /// Adds a row, and what its objects point to. `ends` has where each one's `targets` end.
     #[inline]
-    pub fn row(&mut self, row: Row) {
+    pub fn add<T>(
+        &mut self,
+        row: Row,
+        ends: &[usize],
+        targets: &[T],
+        address: impl Copy + Fn(&T) -> u64,
+    ) {
+        if targets.len() <= ROW_POINTERS {
+            return self.add_whole(row, ends, targets, address);
+        }
+        let (mut row, mut from) = (Row { count: 1, ..row }, 0);
+        for &end in ends {
+            let mut parts = targets[from..end].chunks(ROW_POINTERS);
+            let first = parts.next().unwrap_or_default();
+            self.add_whole(row, &[first.len()], first, address);
+            parts.for_each(|part| {
+                self.add_whole(Row { size: 0, ..row }, &[part.len()], part, address)
+            });
+            (row.address, from) = (row.address + row.size, end);
+        }
+    }
+
+    #[inline]
+    fn add_whole<T>(
+        &mut self,
+        row: Row,
+        ends: &[usize],
+        targets: &[T],
+        address: impl Copy + Fn(&T) -> u64,
+    ) {
         if self.current.encoded_len() >= FRAME {
             let full =
                 std::mem::replace(&mut self.current, Objects::with_capacity(FRAME + HEADROOM));
@@ -39,17 +70,6 @@ impl Capture {
         self.current.row(row);
         self.head.objects += if row.size > 0 { row.count } else { 0 };
         self.head.held += row.size * row.count;
-    }
-
-    /// Notes what the row's objects point to. `ends` has where each one's `targets` end.
-    #[inline]
-    pub fn pointers<T>(
-        &mut self,
-        row: Row,
-        ends: &[usize],
-        targets: &[T],
-        address: impl Fn(&T) -> u64,
-    ) {
         self.head.pointers += targets.len() as u64;
         self.current.pointers_of_row(row, ends, targets, address, &mut self.scratch);
     }

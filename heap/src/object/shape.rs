@@ -113,12 +113,19 @@ unsafe fn pointers<S: Shape>(
     found: &mut Vec<Object>,
     ends: &mut [usize],
 ) {
-    // Each pointer is a word of its item. With room for all, the length can stay in a register.
-    found.reserve(count * (size_of::<S::Item>() / WORD));
+    // With room for the usual number, the length can stay in a register.
+    found.reserve((count * (size_of::<S::Item>() / WORD)).min(4096));
+    let mut beyond = Vec::new();
     let (known, room, mut len) = (found.len(), found.spare_capacity_mut(), 0);
     for index in 0..count {
         let mut push = |object| {
-            room[len].write(object);
+            match room.get_mut(len) {
+                Some(place) => _ = place.write(object),
+                None => {
+                    std::hint::cold_path();
+                    beyond.push(object)
+                }
+            }
             len += 1;
         };
         let visitor = &mut Visitor::new(&mut push);
@@ -136,7 +143,10 @@ unsafe fn pointers<S: Shape>(
         }
     }
     // SAFETY: so many have been written.
-    unsafe { found.set_len(known + len) };
+    unsafe { found.set_len(known + len - beyond.len()) };
+    if !beyond.is_empty() {
+        found.append(&mut beyond);
+    }
 }
 
 /// The layout of one type of object.

@@ -36,16 +36,24 @@ impl Crew {
             taken = if is_full { 0 } else { taken };
             is_full
         });
+        let walk = &walk;
+        self.run(shares.map(|share| move || walk(share)))
+    }
+
+    /// Runs each job on a thread of its own, or on this one if the system has no more.
+    pub fn run<R: Send>(
+        self,
+        jobs: impl IntoIterator<Item = impl Copy + Send + FnOnce() -> R>,
+    ) -> Vec<R> {
         thread::scope(|threads| {
-            let start = |share| {
-                let (thread, walk) = (thread::Builder::new().stack_size(self.stack_size), &walk);
-                let thread = thread.name("tallyheap-walk".to_owned());
-                (share, thread.spawn_scoped(threads, move || walk(share)))
+            let start = |job| {
+                let thread = thread::Builder::new().name("tallyheap-walk".to_owned());
+                (job, thread.stack_size(self.stack_size).spawn_scoped(threads, job))
             };
-            let started: Vec<_> = shares.map(start).collect();
-            let results = started.into_iter().map(|(share, thread)| match thread {
+            let started: Vec<_> = jobs.into_iter().map(start).collect();
+            let results = started.into_iter().map(|(job, thread)| match thread {
                 Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
-                Err(_) => walk(share),
+                Err(_) => job(),
             });
             results.collect()
         })

@@ -20,7 +20,7 @@ impl Observatory {
         blocking(|| {
             let _switching = lock(&self.switch);
             let session = self.profiler.stop().ok_or(RecordError::NotRunning)?;
-            self.profile(&session, Cause::End);
+            self.crew.run([|| self.profile(&session, Cause::End)]);
             session.finish()
         })
     }

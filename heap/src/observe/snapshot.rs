@@ -40,19 +40,18 @@ impl Observatory {
                     size,
                     count: run.count as u64,
                 };
-                capture.row(row);
+
                 let items = run.items_with_pointers();
-                let mut give = |capture: &mut Capture, items: Range<usize>| {
+                let mut give = |row: Row, items: Range<usize>| {
                     let ends = &mut ends[..run.count];
                     run.pointers_by_object(items, &self.locks, &mut targets, ends);
-                    capture.pointers(row, ends, &targets, |to| to.address() as u64);
+                    capture.add(row, ends, &targets, |to| to.address() as u64);
                     targets.clear();
                 };
-                give(&mut capture, 0..items.min(BATCH));
+                give(row, 0..items.min(BATCH));
                 // Only an object that is alone in its run can be this wide.
                 for from in (BATCH..items).step_by(BATCH) {
-                    capture.row(Row { size: 0, ..row });
-                    give(&mut capture, from..items.min(from + BATCH));
+                    give(Row { size: 0, ..row }, from..items.min(from + BATCH));
                 }
             }
         }

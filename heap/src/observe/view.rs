@@ -31,7 +31,8 @@ pub(super) struct Span<'a> {
     pub census: Option<&'a OnceLock<Census>>,
 }
 
-// SAFETY: the region's objects are frozen, and `Trace` makes them `Sync`.
+// SAFETY: the region's objects stay put, and `Trace` makes them `Sync`. Their slots and headers,
+// which an absent processor may write, are read atomically.
 unsafe impl Sync for Span<'_> {}
 
 impl Observatory {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::thread;
 use std::time::Duration;
 
-use tallyheap::{Gc, Label, Runtime, Snapshot};
+use tallyheap::{Gc, Label, Recorder, Runtime, Snapshot};
 use tallyheap_format::{Frame, Names, Reader, Row};
 
 use super::{Line, Scratch, at};
@@ -142,12 +142,32 @@ fn a_heap_that_is_walked_in_shares_is_whole() {
 }
 
 #[test]
-fn a_slot_may_be_larger_than_the_stack_of_the_thread_that_asks() {
+fn items_may_have_more_pointers_than_a_list_in_the_file() {
+    const WIDE: usize = 1100;
     let rt = runtime(1);
+    let graph = rt.run(|t| {
+        let item = [t.alloc(0u8); WIDE];
+        t.alloc_slice(std::iter::repeat_n(item, 300));
+        (0..20).for_each(|_| _ = t.alloc(item));
+        Graph::of(&rt.snapshot())
+    });
+    let mut pointers = Vec::from_iter(graph.objects.values().map(|(_, targets)| targets.len()));
+    pointers.sort_unstable();
+    assert_eq!(pointers, [&[0], &[WIDE; 20][..], &[300 * WIDE]].concat());
+}
+
+#[test]
+fn a_slot_may_be_larger_than_the_stack_of_the_thread_that_asks() {
+    let (rt, scratch) = (runtime(1), Scratch::new());
     let _state = rt.persistent(|t| t.keep(t.new_ref([t.alloc(0u8); 32 * KIB])));
+    rt.start_recording(Recorder::new(&scratch.path)).unwrap();
     thread::scope(|threads| {
         let asker = thread::Builder::new().stack_size(128 * KIB);
-        let snapshot = asker.spawn_scoped(threads, || rt.snapshot()).unwrap().join().unwrap();
+        let snapshot = asker
+            .spawn_scoped(threads, || rt.stop_recording().map(|()| rt.snapshot()).unwrap())
+            .unwrap()
+            .join()
+            .unwrap();
         assert_eq!(Graph::of(&snapshot).only("u8").0.size, object_bytes(1));
     });
 }
