@@ -96,13 +96,12 @@ impl Objects {
     /// Gives the row's next object, which is at `address`, its pointers.
     #[inline]
     pub fn pointers(&mut self, address: u64, targets: impl ExactSizeIterator<Item = u64>) {
-        (targets.len() as u64).put(&mut self.bytes);
-        let mut last = address / WORD;
-        targets.for_each(|target| put_step(&mut last, target / WORD, &mut self.bytes));
+        let (row, targets) = (Row { address, ..Row::default() }, Vec::from_iter(targets));
+        self.pointers_of_row(row, &[targets.len()], &targets, |&to| to, &mut Vec::new());
     }
 
-    /// The same for all objects of `row`, and faster. `ends` has where each one's
-    /// `targets` end. What `scratch` holds means nothing.
+    /// The same for all objects of `row`. `ends` has where each one's `targets` end. What `scratch`
+    /// holds means nothing.
     #[doc(hidden)]
     #[inline]
     pub fn pointers_of_row<T>(
