@@ -12,14 +12,13 @@ const LEAST_SHARE: usize = 1 << 20;
 /// large as that of the processor which made the value.
 #[derive(Clone, Copy)]
 pub(super) struct Crew {
-    size: usize,
+    procs: usize,
     stack_size: usize,
 }
 
 impl Crew {
     pub fn new(settings: &Settings) -> Self {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        Self { size: settings.procs.min(cores), stack_size: settings.stack_size }
+        Self { procs: settings.procs, stack_size: settings.stack_size }
     }
 
     /// Calls `walk` on consecutive shares of `spans`, and returns the results in their order.
@@ -28,8 +27,9 @@ impl Crew {
         spans: &[Span<'_>],
         walk: impl Sync + Fn(&[Span<'_>]) -> R,
     ) -> Vec<R> {
+        let threads = self.procs.min(thread::available_parallelism().map_or(1, usize::from));
         let total: usize = spans.iter().map(|span| span.region.size()).sum();
-        let (share, mut taken) = (total.div_ceil(self.size).max(LEAST_SHARE), 0);
+        let (share, mut taken) = (total.div_ceil(threads).max(LEAST_SHARE), 0);
         let shares = spans.split_inclusive(|span| {
             taken += span.region.size();
             let is_full = taken >= share;
