@@ -71,9 +71,8 @@ pub unsafe fn tag_of<'a, T>(address: NonNull<u8>) -> &'a T {
     // SAFETY: chunks start in the first SEGMENT bytes of an aligned mapping, at whose start
     // `Segment::new` wrote the shift and a tag for each unit of those bytes.
     unsafe {
-        let segment = address.sub(offset);
-        let shift = segment.cast::<u32>().read();
-        segment.add(TAGS_OFFSET).cast::<T>().add(offset.wrapping_shr(shift)).as_ref()
+        let tags = address.sub(offset).add(TAGS_OFFSET).cast::<T>();
+        tags.add(offset.wrapping_shr(shift_of(address))).as_ref()
     }
 }
 
@@ -83,8 +82,16 @@ pub unsafe fn tag_of<'a, T>(address: NonNull<u8>) -> &'a T {
 /// As for [`tag_of`].
 #[inline]
 pub unsafe fn unit_of(address: NonNull<u8>) -> usize {
+    // SAFETY: the caller's promise.
+    1 << unsafe { shift_of(address) }
+}
+
+/// # Safety
+/// As for [`tag_of`].
+#[inline]
+unsafe fn shift_of(address: NonNull<u8>) -> u32 {
     // SAFETY: as in `tag_of`.
-    1 << unsafe { address.sub(address.addr().get() % SEGMENT).cast::<u32>().read() }
+    unsafe { address.sub(address.addr().get() % SEGMENT).cast::<u32>().read() }
 }
 
 pub(crate) struct Segment<T> {
