@@ -16,7 +16,7 @@ const OPERATIONS: u64 = 1 << 18;
 type Case = (&'static str, f64, fn(&Task, u64));
 
 const CASES: [Case; 7] = [
-    ("alloc", 21.0, alloc),
+    ("alloc", 20.0, alloc),
     ("scope", 41.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
     ("par", 102.0, |t, times| _ = fork(t, times.ilog2())),
     ("step", 29.0, step),
@@ -29,7 +29,7 @@ const CASES: [Case; 7] = [
         let cell = t.new_ref(value);
         (0..times).for_each(|_| black_box(cell).set(t, value));
     }),
-    ("copy", 116.0, copy),
+    ("copy", 112.0, copy),
 ];
 
 fn alloc(t: &Task, times: u64) {
