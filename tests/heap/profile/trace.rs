@@ -186,7 +186,8 @@ fn or_it_can_hold_the_program_up_and_lose_nothing() {
     let rt = runtime(1);
     let reader = stalled(&rt, WhenSlow::Wait);
     thread::scope(|threads| {
-        let program = threads.spawn(|| allocate(&rt));
+        // One round compresses to little more than a pipe holds, and sometimes to less.
+        let program = threads.spawn(|| (0..4).for_each(|_| allocate(&rt)));
         eventually(|| {
             let before = rt.bytes_allocated().get();
             thread::sleep(std::time::Duration::from_millis(50));
@@ -196,7 +197,7 @@ fn or_it_can_hold_the_program_up_and_lose_nothing() {
         });
         assert!(!program.is_finished());
         let replay = finish(&rt, reader, || program.join().unwrap());
-        assert_eq!((replay.births, replay.dropped, replay.alive.len()), (OBJECTS, 0, 0));
+        assert_eq!((replay.births, replay.dropped, replay.alive.len()), (4 * OBJECTS, 0, 0));
     });
 }
 
