@@ -31,7 +31,6 @@ pub mod sync;
 
 pub use bytes::Bytes;
 pub use counter::Counter;
-
 pub use histogram::{Bucket, Histogram, Histograms};
 #[cfg(feature = "interval-log")]
 pub use interval_log::IntervalLog;

@@ -126,7 +126,6 @@ impl Generation {
         let position = u32::try_from(slots.len()).expect("memory ends before 2^32 slots do");
         let rehash = |&at: &u32| hash(hasher, slots[at as usize].id);
         index.insert_unique(hash(hasher, slot.id), position, rehash);
-
         slots.push(slot);
     }
 

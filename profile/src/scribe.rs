@@ -64,7 +64,6 @@ impl Desk {
         let (caller, desk, session) = (session, &session.desk, session.clone());
         let (outlets, intake) = start.trace.then(|| trace::rings(start.procs as usize)).unzip();
         let chronicle = intake.map(|intake| Chronicle::new(intake, start.procs));
-
         let work = move || {
             tallyheap_chunks::block_write_signals();
             let result = Writer::new(file).and_then(|writer| {

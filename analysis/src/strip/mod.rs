@@ -20,7 +20,6 @@ use std::{panic, thread};
 use tallyheap_format::{Combine, Events, Frame, MAX_REDUCTIONS, Reduction, Writer};
 
 pub use self::error::StripError;
-
 use self::levels::Resolution;
 use self::merge::Merge;
 use self::rest::Rest;

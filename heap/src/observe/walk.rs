@@ -13,7 +13,7 @@ use crate::object::{Descriptor, Header, Object, prefetch};
 
 /// The most objects in a run, and the most items whose pointers are read at once.
 pub(super) const BATCH: usize = 256;
-/// How far a walk fetches ahead, in bytes: past the run, which is worked on meanwhile.
+/// How far a walk fetches ahead, in bytes.
 const AHEAD: usize = 4096;
 
 /// Neighbours with the same header and size. It is one object if that has a length.
