@@ -116,11 +116,11 @@ pub(crate) struct Account {
     pub advanced: [Word; purpose::COUNT],
     /// Bytes given back, by purpose.
     pub retreated: [Word; purpose::COUNT],
-    /// The cursors' own words; see `Dial`. No other thread reads them.
+    /// The cursors' own words; see `BumpState`. No other thread reads them.
     pub limit: [Word; purpose::COUNT],
     pub bias: [AtomicPtr<u8>; purpose::COUNT],
     /// The highest `net` since the last post. A rewind that stays below it makes no new peak.
-    crest: AtomicI64,
+    local_peak: AtomicI64,
     /// `net` at the last post.
     posted: AtomicI64,
     /// Held bytes that came from elsewhere, and that went elsewhere.
@@ -150,7 +150,7 @@ impl Account {
             retreated: Default::default(),
             limit: Default::default(),
             bias: Default::default(),
-            crest: AtomicI64::default(),
+            local_peak: AtomicI64::default(),
             posted: AtomicI64::default(),
             adopted: Word::default(),
             handed_over: Word::default(),
@@ -183,14 +183,14 @@ impl Account {
     #[inline]
     pub fn before_reclaiming(&self) {
         let net = self.net();
-        if net > self.crest.load(Relaxed) {
-            self.record_crest(net);
+        if net > self.local_peak.load(Relaxed) {
+            self.record_local_peak(net);
         }
     }
 
     #[cold]
-    fn record_crest(&self, net: i64) {
-        self.crest.store(net, Relaxed);
+    fn record_local_peak(&self, net: i64) {
+        self.local_peak.store(net, Relaxed);
         let moved = self.adopted.get().wrapping_sub(self.handed_over.get()).cast_signed();
         self.peak_held.raise(u64::try_from(net + moved).unwrap_or(0));
         self.peak_total.raise(self.total());
@@ -211,6 +211,6 @@ impl Account {
             self.shared.posted.fetch_add(change, Relaxed);
             self.posted.store(net, Relaxed);
         }
-        self.record_crest(net);
+        self.record_local_peak(net);
     }
 }

@@ -39,8 +39,8 @@ impl<P: Purpose> Counter<P> {
 
     #[doc(hidden)]
     #[inline]
-    pub fn dial(&self) -> Dial<'_, P> {
-        Dial { account: &self.account, single_writer: PhantomData }
+    pub fn bump_state(&self) -> BumpState<'_, P> {
+        BumpState { account: &self.account, single_writer: PhantomData }
     }
 
     /// Raises the count to `count`, and returns by how much. `None` if it is higher already.
@@ -67,20 +67,20 @@ impl<P: Purpose> Counter<P> {
 
 /// A counter, and the limit and the bias with which a cursor turns it into a frontier. They lie
 /// side by side so that an allocation reaches all three through one pointer.
-pub struct Dial<'a, P> {
+pub struct BumpState<'a, P> {
     account: &'a Account,
     single_writer: PhantomData<&'a Cell<P>>,
 }
 
-impl<P> Clone for Dial<'_, P> {
+impl<P> Clone for BumpState<'_, P> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<P> Copy for Dial<'_, P> {}
+impl<P> Copy for BumpState<'_, P> {}
 
-impl<P: Purpose> Dial<'_, P> {
+impl<P: Purpose> BumpState<'_, P> {
     /// Counts `bytes` unless the count would pass the limit, and returns the count from before.
     #[inline]
     pub fn advance(self, bytes: Bytes) -> Option<Bytes> {

@@ -41,4 +41,4 @@ pub use stats::{Stats, Usage};
 
 // For tallyheap's own heap.
 #[doc(hidden)]
-pub use {counter::Dial, journal::Occupancy};
+pub use {counter::BumpState, journal::Occupancy};

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use tallyheap_accounting::purpose::Purpose;
-use tallyheap_accounting::{Bytes, Counter, Dial};
+use tallyheap_accounting::{BumpState, Bytes, Counter};
 
 use crate::{FrontierError, Move, Region};
 
@@ -37,14 +37,14 @@ use crate::{FrontierError, Move, Region};
 #[derive(Debug)]
 #[repr(C)]
 pub struct FrontierCursor<P: Purpose> {
-    /// Its dial has the bias, and the limit. That is never beyond the region's end, and falls short
+    /// Its bump state has the bias, and the limit. That is never beyond the region's end, and falls short
     /// of it after a rewind or a pause.
     counter: Counter<P>,
     region: Cell<Region>,
 }
 
 /// A cursor's [`advance`](FrontierCursor::advance) alone, one load nearer to its words.
-pub struct Bump<'a, P>(Dial<'a, P>);
+pub struct Bump<'a, P>(BumpState<'a, P>);
 
 impl<P> Clone for Bump<'_, P> {
     fn clone(&self) -> Self {
@@ -74,12 +74,12 @@ impl<P: Purpose> FrontierCursor<P> {
     #[doc(hidden)]
     #[inline]
     pub fn bump(&self) -> Bump<'_, P> {
-        Bump(self.dial())
+        Bump(self.bump_state())
     }
 
     #[inline]
-    fn dial(&self) -> Dial<'_, P> {
-        self.counter.dial()
+    fn bump_state(&self) -> BumpState<'_, P> {
+        self.counter.bump_state()
     }
 
     /// Takes `size` bytes at the frontier and counts them. `None` means the limit: either there
@@ -102,7 +102,7 @@ impl<P: Purpose> FrontierCursor<P> {
     #[inline]
     pub fn lease(&self) -> Region {
         let room = self.room();
-        let allowed = self.dial().limit().get().saturating_sub(self.counted().get());
+        let allowed = self.bump_state().limit().get().saturating_sub(self.counted().get());
         Region { size: room.size.min(allowed as usize), ..room }
     }
 
@@ -117,7 +117,7 @@ impl<P: Purpose> FrontierCursor<P> {
             std::hint::cold_path();
             return Err(FrontierError::Outside);
         }
-        let count = frontier.addr().wrapping_sub(self.dial().bias().addr()).cast_signed();
+        let count = frontier.addr().wrapping_sub(self.bump_state().bias().addr()).cast_signed();
         self.counter.advance_to(count as i64).ok_or(FrontierError::Backward)
     }
 
@@ -133,7 +133,7 @@ impl<P: Purpose> FrontierCursor<P> {
     /// Lets [`advance`](Self::advance) run until the count is `stop` or the region is full.
     #[inline]
     pub fn set_limit(&self, stop: Bytes) {
-        self.dial().set_limit(stop.min(self.counted() + Bytes::of(self.room().size)));
+        self.bump_state().set_limit(stop.min(self.counted() + Bytes::of(self.room().size)));
     }
 
     /// The bytes that this cursor has counted.
@@ -145,7 +145,7 @@ impl<P: Purpose> FrontierCursor<P> {
     /// The address of the next byte.
     #[inline]
     pub fn frontier(&self) -> *mut u8 {
-        self.dial().bias().wrapping_add(self.counted().get() as usize)
+        self.bump_state().bias().wrapping_add(self.counted().get() as usize)
     }
 
     /// The part of the region from the frontier on.
@@ -161,8 +161,8 @@ impl<P: Purpose> FrontierCursor<P> {
     pub fn attach(&self, region: Region) -> Region {
         let (left, counted) = (self.room(), self.counted().get());
         self.region.set(region);
-        self.dial().set_bias(region.start.wrapping_sub(counted as usize));
-        self.dial().set_limit(Bytes::new(counted.saturating_add(region.size as u64)));
+        self.bump_state().set_bias(region.start.wrapping_sub(counted as usize));
+        self.bump_state().set_limit(Bytes::new(counted.saturating_add(region.size as u64)));
         left
     }
 
@@ -171,8 +171,8 @@ impl<P: Purpose> FrontierCursor<P> {
     pub fn skip(&self, gap: usize) -> Option<*mut u8> {
         let room = self.room();
         (gap <= room.size).then(|| {
-            self.dial().set_bias(self.dial().bias().wrapping_add(gap));
-            self.set_limit(self.dial().limit());
+            self.bump_state().set_bias(self.bump_state().bias().wrapping_add(gap));
+            self.set_limit(self.bump_state().limit());
             room.start
         })
     }
@@ -182,8 +182,8 @@ impl<P: Purpose> FrontierCursor<P> {
     #[inline]
     pub fn count_elsewhere(&self, size: usize) {
         self.counter.advance(Bytes::of(size));
-        self.dial().set_bias(self.dial().bias().wrapping_sub(size));
-        self.dial().set_limit(self.dial().limit() + Bytes::of(size));
+        self.bump_state().set_bias(self.bump_state().bias().wrapping_sub(size));
+        self.bump_state().set_limit(self.bump_state().limit() + Bytes::of(size));
     }
 
     /// Moves the frontier back to `mark`, and counts the distance as given back. There must be no
@@ -200,7 +200,7 @@ impl<P: Purpose> FrontierCursor<P> {
                 "not an earlier frontier"
             );
             let distance = frontier - mark;
-            self.dial().set_bias(self.dial().bias().wrapping_sub(distance));
+            self.bump_state().set_bias(self.bump_state().bias().wrapping_sub(distance));
             self.counter.retreat(Bytes::of(distance));
         }
     }

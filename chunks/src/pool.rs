@@ -1,7 +1,7 @@
 //! One processor's free chunks.
 
 use tallyheap_accounting::Bytes;
-use tallyheap_accounting::sync::{Arc, MODEL, emit};
+use tallyheap_accounting::sync::{Arc, MODEL, catch_user_panic};
 
 use crate::os::set_accessible;
 use crate::{Chunk, Exhausted, Store};
@@ -81,7 +81,9 @@ impl<T: Default> Pool<T> {
             self.store.give_back_idle();
         }
         set_accessible(chunk.start(), chunk.size(), true);
-        emit(|| tracing::trace!(target: "tallyheap::chunks", bytes = chunk.size(), "take"));
+        catch_user_panic(
+            || tracing::trace!(target: "tallyheap::chunks", bytes = chunk.size(), "take"),
+        );
         chunk
     }
 }
@@ -93,7 +95,9 @@ impl<T> Pool<T> {
     /// If it came from another store.
     pub fn put(&mut self, chunk: Chunk) {
         assert_eq!(chunk.store, self.store.id, "the chunk came from another store");
-        emit(|| tracing::trace!(target: "tallyheap::chunks", bytes = chunk.size(), "put"));
+        catch_user_panic(
+            || tracing::trace!(target: "tallyheap::chunks", bytes = chunk.size(), "put"),
+        );
         set_accessible(chunk.start(), chunk.size(), false);
         if chunk.size() != self.store.chunk_size() {
             return self.store.put([chunk]);

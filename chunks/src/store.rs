@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
-use tallyheap_accounting::sync::{Mutex, emit, lock};
+use tallyheap_accounting::sync::{Mutex, catch_user_panic, lock};
 use tallyheap_accounting::{Bytes, Ledger};
 
 use crate::segment::{BLOCK, Request, Segment};
@@ -99,7 +99,9 @@ impl<T: Default> Store<T> {
         let (chunk, mapped) = self.take_locked(&mut state, request)?;
         drop(state);
         if mapped > 0 {
-            emit(|| tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map"));
+            catch_user_panic(
+                || tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map"),
+            );
         }
         Ok(chunk)
     }
@@ -240,7 +242,9 @@ impl<T> Store<T> {
         (state.unwanted, state.period_start) = (state.free, Instant::now());
         drop(state);
         if gone > 0 {
-            emit(|| tracing::debug!(target: "tallyheap::chunks", bytes = gone, "unmap"));
+            catch_user_panic(
+                || tracing::debug!(target: "tallyheap::chunks", bytes = gone, "unmap"),
+            );
         }
         (!all_unwanted).then_some(IDLE_PERIOD)
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{error, fmt, thread};
 
 use tallyheap_accounting::Bytes;
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 
 /// Why an allocation was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What a trace and a `tracing` subscriber hear of a collection.
 
 use tallyheap_accounting::Bytes;
-use tallyheap_accounting::sync::emit;
+use tallyheap_accounting::sync::catch_user_panic;
 use tallyheap_profile::{Collection, Link};
 use tallyheap_sched::policy::{Action, Decision, Safepoint, Situation};
 
@@ -31,7 +31,7 @@ pub(crate) fn collected(
         Safepoint::Join => "join",
         _ => "exit",
     };
-    emit(|| {
+    catch_user_panic(|| {
         tracing::debug!(
             target: "tallyheap::collect",
             proc,
@@ -63,7 +63,7 @@ pub(crate) fn warn_of_pins(heap: &mut Heap, site: Site, outcome: &Outcome) {
     let worse = held >= WORTH_A_WARNING.max(heap.warned_of + heap.warned_of);
     if outcome.pinned > Bytes::ZERO && held + held > footprint && worse {
         heap.warned_of = held;
-        emit(|| {
+        catch_user_panic(|| {
             tracing::warn!(
                 target: "tallyheap::pins",
                 scope = %site,

@@ -4,7 +4,7 @@
 use std::sync::{Mutex, Once};
 
 use slab::Slab;
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 
 type Work = Box<dyn FnOnce() + Send>;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::{fmt, ptr, thread};
 
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 use tallyheap_sched::policy::Safepoint;
 
 use crate::error::Unwinding;

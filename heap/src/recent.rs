@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use tallyheap_accounting::Bytes;
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 use tallyheap_sched::policy::Past;
 
 use crate::task::Site;

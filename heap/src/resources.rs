@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use tallyheap_accounting::Bytes;
-use tallyheap_accounting::sync::emit;
+use tallyheap_accounting::sync::catch_user_panic;
 
 use crate::object::Object;
 use crate::processor::Processor;
@@ -34,8 +34,10 @@ impl Processor {
         for remains in self.remains.take() {
             // The panic hook has reported it. No task is to blame, so none is unwound.
             if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(remains))) {
-                emit(|| drop(payload));
-                emit(|| tracing::warn!(target: "tallyheap::collect", "a destructor panicked"));
+                catch_user_panic(|| drop(payload));
+                catch_user_panic(
+                    || tracing::warn!(target: "tallyheap::collect", "a destructor panicked"),
+                );
             }
         }
     }

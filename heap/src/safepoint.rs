@@ -1,6 +1,6 @@
 //! What happens when a scope that is not latent ends, or a loop ends a step.
 
-use tallyheap_accounting::sync::emit;
+use tallyheap_accounting::sync::catch_user_panic;
 use tallyheap_sched::policy::{
     Action, Balanced, Decision, Limit, Past, Policy, Safepoint, Situation,
 };
@@ -152,7 +152,7 @@ impl Processor {
         }
         // A policy is user code. If it panics, the hook reports that and the default decides.
         let mut decision = None;
-        emit(|| decision = Some(self.settings.policy.decide(now)));
+        catch_user_panic(|| decision = Some(self.settings.policy.decide(now)));
         decision.unwrap_or_else(|| Balanced::default().decide(now))
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 
 use crate::error::Alarm;
 use crate::heap::Mark;

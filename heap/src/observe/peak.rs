@@ -80,7 +80,7 @@ impl Processor {
     #[inline]
     fn tip(&self, reclaiming: Bytes) -> Option<Arc<Session>> {
         self.due(Cause::Reclaim, |session| {
-            session.note_crest(|| self.journal.total_held());
+            session.note_local_peak(|| self.journal.total_held());
             session.is_large(reclaiming)
         })
     }

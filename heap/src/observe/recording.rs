@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use tallyheap_profile::{Cause, RecordError, Recorder, lock};
+use tallyheap_accounting::sync::lock_std as lock;
+use tallyheap_profile::{Cause, RecordError, Recorder};
 
 use super::peak::PATIENCE;
 use super::{Observatory, blocking};

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use crossbeam_utils::CachePadded;
 use slab::Slab;
-use tallyheap_profile::lock;
+use tallyheap_accounting::sync::lock_std as lock;
 
 use crate::heap::Heap;
 

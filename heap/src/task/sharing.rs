@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use tallyheap_accounting::sync::{Arc, emit};
+use tallyheap_accounting::sync::{Arc, catch_user_panic};
 use tallyheap_sched::pool::{Found, Handoff};
 
 use super::Site;
@@ -109,7 +109,7 @@ impl Processor {
                 self.journal.stole();
                 victim.inspect(|&victim| self.sampler().stole(victim));
                 let thief = self.worker.index();
-                emit(
+                catch_user_panic(
                     || tracing::debug!(target: "tallyheap::steal", thief, victim, fork = %site, "steal"),
                 );
                 let ((), heap) = self.run_on(*heap, || {

@@ -140,7 +140,7 @@ impl Profiler {
             peak: Peak::new(options.peak_factor),
             desk: Desk::new(path.clone(), options.when_slow),
             tracers: Mutex::default(),
-            crest: AtomicU64::new(0),
+            local_peak: AtomicU64::new(0),
             options,
         });
         Desk::open(&session, file, start)?;
@@ -172,7 +172,7 @@ pub struct Session {
     /// Each waits here for its processor.
     pub(crate) tracers: Mutex<Vec<Option<Tracer>>>,
     /// The highest held bytes since the last reading in the trace.
-    pub(crate) crest: AtomicU64,
+    pub(crate) local_peak: AtomicU64,
 }
 
 impl Session {
@@ -213,11 +213,11 @@ impl Session {
 
     /// Tells a trace what is held just before some of it is reclaimed.
     #[inline]
-    pub fn note_crest(&self, held: impl FnOnce() -> Bytes) {
+    pub fn note_local_peak(&self, held: impl FnOnce() -> Bytes) {
         if self.options.trace {
             let held = held().get();
-            if held > self.crest.load(Relaxed) {
-                self.crest.fetch_max(held, Relaxed);
+            if held > self.local_peak.load(Relaxed) {
+                self.local_peak.fetch_max(held, Relaxed);
             }
         }
     }

@@ -81,7 +81,7 @@ impl Chronicle {
         let stats = session.subject.ledger.stats();
         let (allocated, held, mapped) =
             (stats.allocated.get(), stats.held.get(), stats.mapped.get());
-        let highest = session.crest.swap(0, Relaxed).max(held);
+        let highest = session.local_peak.swap(0, Relaxed).max(held);
         let reading = Reading { allocated, held, highest, mapped };
         let mut changed = Vec::new();
         if std::mem::replace(&mut self.last_reading, reading) != reading {

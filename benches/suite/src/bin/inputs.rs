@@ -65,7 +65,7 @@ impl Strings {
 
 macro_rules! sample {
     ($name:literal) => {
-        include_str!(concat!("../../../examples/interpreter/programs/", $name, ".ml"))
+        include_str!(concat!("../../../../examples/interpreter/programs/", $name, ".ml"))
     };
 }
 

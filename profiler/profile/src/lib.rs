@@ -24,7 +24,7 @@ mod survey;
 mod tallies;
 mod trace;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use tallyheap_accounting::sync::lock_std as lock;
 
 pub use addresses::AddressSet;
 pub use forest::{Forest, Node};
@@ -44,10 +44,4 @@ pub use tallyheap_format::{Cause, Collection, Row, ScopeId, SiteId};
 pub fn warn(message: impl std::fmt::Display) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(format!("tallyheap: {message}\n").as_bytes());
-}
-
-/// Locks a mutex whose data no panic can leave half changed. Unlike the one in `accounting`, it is
-/// std's under loom too, as a static's has to be.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
