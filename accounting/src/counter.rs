@@ -31,6 +31,13 @@ impl<P: Purpose> Counter<P> {
         Bytes::new(self.account.advanced[P::INDEX].get())
     }
 
+    /// The bytes given back so far.
+    #[doc(hidden)]
+    #[inline]
+    pub fn retreated(&self) -> Bytes {
+        Bytes::new(self.account.retreated[P::INDEX].get())
+    }
+
     /// Counts `bytes`.
     #[inline]
     pub fn advance(&self, bytes: Bytes) {

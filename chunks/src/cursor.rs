@@ -142,6 +142,13 @@ impl<P: Purpose> FrontierCursor<P> {
         self.counter.advanced()
     }
 
+    /// The bytes that it has counted as given back.
+    #[doc(hidden)]
+    #[inline]
+    pub fn released(&self) -> Bytes {
+        self.counter.retreated()
+    }
+
     /// The address of the next byte.
     #[inline]
     pub fn frontier(&self) -> *mut u8 {

@@ -1,28 +1,22 @@
 //! The copying collector. It works on one range of one heap, and stops no other processor.
 //!
-//! Survivors are copied to new chunks. An object stays in place instead if it is large or pinned,
-//! or if there is no memory to copy it to; its chunk is then kept, and swept.
+//! Survivors are copied to new chunks. An object is marked in place instead if it is large or
+//! pinned, or if there is no memory to copy it to; its chunk is then kept, and swept. [`phases`]
+//! has the order of the steps.
 
-mod compaction;
-mod relocator;
-mod shared;
+mod pass;
+pub mod phases;
 
-use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use rustc_hash::FxHashSet;
+use tallyheap_accounting::Bytes;
 
-use tallyheap_accounting::{Bytes, Collection};
-use tallyheap_chunks::Region;
-
-pub use relocator::Relocator;
-
-use crate::heap::{Heap, Member, Start};
-use crate::object::{self, Header, Object};
-use crate::processor::Processor;
-use crate::safepoint::Roots;
-use shared::Shared;
+use crate::object::{Locks, Roots};
+use crate::space::{Allocator, Evacuation, HeapChunk, Space};
+use crate::tables::{RangeStart, Tables};
+use pass::Pass;
 
 /// What a collection found and cost.
+#[derive(Default)]
 pub(crate) struct Outcome {
     pub condemned: Bytes,
     pub live: Bytes,
@@ -30,209 +24,117 @@ pub(crate) struct Outcome {
     /// What had to stay in place for parallel tasks.
     pub pinned: Bytes,
     pub work: Bytes,
-    pub pause: Duration,
+    /// Whether a parallel task can reach the range.
+    pub is_exposed: bool,
 }
 
-/// Collects the range from `start`. With `put_back`, a few survivors end up in the boundary chunk,
-/// so that a scope which keeps little does not cost its parent a chunk.
-///
-/// # Safety
-/// `roots` must cover every pointer into the range that will be used again and is in no slot.
-pub(crate) unsafe fn collect(
-    processor: &Processor,
-    heap: &mut Heap,
-    start: &Start,
-    put_back: bool,
-    mut roots: Roots<'_>,
-) -> Outcome {
-    let roots = &mut |relocator: &mut Relocator<'_>| {
-        roots.iter_mut().for_each(|roots| roots.relocate(relocator));
-    };
-
-    processor.set_delayed(true);
-    let began = Instant::now();
-    let before = heap.extent(start);
-    let counted = processor.copies.counted();
-    processor.report(heap);
-
-    // SAFETY: the caller's promise.
-    let Pass { work, pinned, exhausted } =
-        unsafe { evacuate(processor, heap, start, roots, &|_| true) };
-    if exhausted {
-        // SAFETY: the first pass has left the roots valid.
-        unsafe { compaction::make_room(processor, heap, start, roots) };
-    }
-    // The first pass could not copy into the part of the boundary that it was reading.
-    let few = Bytes::of(start.room.size().min(processor.settings.chunk_size / 2));
-    if put_back
-        && heap.open != start.open
-        && work <= few
-        && heap.totals.stranded == start.totals.stranded
-    {
-        // SAFETY: the first pass has left the roots valid.
-        unsafe { evacuate(processor, heap, start, roots, &|_| true) };
-    }
-
-    let (condemned, live) = (before.fresh + before.survived, heap.totals.held - start.totals.held);
-    heap.totals.survived += live;
-    heap.totals.chunks = start.totals.chunks;
-    processor.cursor.release(condemned - live);
-    let pause = began.elapsed();
-    processor.set_delayed(false);
-    let mut collection = Collection::new(pause, condemned, live);
-    collection.pinned = pinned;
-    processor.journal.collected(collection);
-    Outcome { condemned, live, copied: processor.copies.counted() - counted, pinned, work, pause }
+/// A collection of the innermost range of a heap.
+pub(crate) struct Collection<'a, 'r> {
+    pub allocator: &'a Allocator,
+    pub space: &'a mut Space,
+    pub tables: &'a mut Tables,
+    pub start: &'a RangeStart,
+    pub roots: &'a mut Roots<'r>,
+    pub locks: &'a Locks,
+    /// Whether any other task of the run exists.
+    pub has_parallel_tasks: bool,
 }
 
-struct Pass {
-    work: Bytes,
-    pinned: Bytes,
-    /// Whether it ran out of room for copies.
-    exhausted: bool,
-}
-
-/// Replaces the range by what `roots` reach in it. Only the chunks that it `empties` are copied from.
-unsafe fn evacuate(
-    processor: &Processor,
-    heap: &mut Heap,
-    start: &Start,
-    roots: &mut dyn FnMut(&mut Relocator<'_>),
-    empties: &dyn Fn(&Member) -> bool,
-) -> Pass {
-    let mut shared = Shared::of(heap, start);
-    let (boundary, members) = heap.cut(start);
-    if boundary.size() > 0 {
-        heap.close();
-    }
-    let stamp = ptr::from_ref(processor).addr();
-    for member in &members {
-        member
-            .tag()
-            .condemned
-            .store(stamp | usize::from(member.large || !empties(member)), Relaxed);
-    }
-
-    let straddled = start.open.filter(|_| boundary.size() > 0);
-    shared.close(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
-
-    let mut relocator = Relocator::new(processor, heap, stamp, boundary);
-    let pinned = shared.keep_pinned(&mut relocator, &processor.locks);
-    roots(&mut relocator);
-    relocator.drain();
-    let remembered = shared.relocate(&mut relocator, &processor.locks);
-    let exhausted = relocator.exhausted;
-    let work = relocator.finish(start.chunks);
-    heap.remembered = remembered;
-
-    // SAFETY: every live object of the range is now forwarded or kept, and every pointer updated.
-    unsafe {
-        sort_resources(processor, heap, start);
-
-        shared.open(members.iter().chain(straddled.map(|index| &heap.chunks[index])));
-        // A trace may wait for its file here, for longer than any reader or freeze should.
-        processor.set_delayed(false);
-        processor.sort_samples(&mut heap.watch, start.samples);
-        processor.set_delayed(true);
-        if let Some(index) = straddled {
-            release_boundary(processor, heap, start, index, boundary);
-        }
-        release_members(processor, heap, members);
-    }
-    if shared.exposed {
-        heap.publish();
-    } else {
-        heap.visibility.seclude(start.mark());
-    }
-    Pass { work, pinned, exhausted }
-}
-
-/// Follows the range's objects with destructors to their copies, or queues their destructors.
-unsafe fn sort_resources(processor: &Processor, heap: &mut Heap, start: &Start) {
-    // SAFETY: they are all condemned, so the unmarked ones are dead.
-    let dead = heap.resources.extract_if(start.resources.., |resource| unsafe {
-        match resource.object.header() {
-            Header::Plain(_) => return true,
-            Header::Forwarded(copy) => resource.object = copy,
-            _ => {}
-        }
-        heap.totals.outside += resource.outside;
-        false
-    });
-    // SAFETY: their chunks have not been freed yet.
-    dead.for_each(|resource| unsafe { processor.condemn(&resource) });
-}
-
-unsafe fn release_boundary(
-    processor: &Processor,
-    heap: &mut Heap,
-    start: &Start,
-    index: usize,
-    boundary: Region,
-) {
-    if heap.chunks[index].tag().kept.swap(false, Relaxed) {
-        // SAFETY: the caller's promise.
-        let live = unsafe { sweep(processor, boundary) };
-        heap.chunks[index].top = boundary.end().addr();
-        heap.totals.waste -= Bytes::of(boundary.size());
-        heap.totals.held += live;
-        heap.totals.stranded += Bytes::of(boundary.size()) - live;
-        return;
-    }
-    // SAFETY: the caller's promise, and nothing was kept here.
-    unsafe { processor.poison(boundary) };
-    if heap.open.is_none() {
-        heap.totals.waste -= Bytes::of(start.room.size());
-        (heap.open, heap.room) = (start.open, start.room);
-    }
-}
-
-unsafe fn release_members(processor: &Processor, heap: &mut Heap, mut members: Vec<Member>) {
-    members.iter().for_each(|member| member.tag().condemned.store(0, Relaxed));
-    for mut member in members.extract_if(.., |member| member.tag().kept.load(Relaxed)) {
-        member.tag().kept.store(false, Relaxed);
-        // SAFETY: the caller's promise.
-        let live = unsafe { sweep(processor, member.used()) };
-        let stranded =
-            if member.large { Bytes::ZERO } else { Bytes::of(member.used().size()) - live };
-        heap.totals.held += live;
-        heap.totals.stranded += stranded;
-        heap.totals.waste += Bytes::of(member.chunk.size()) - live - stranded;
-        member.live = Some(live);
-        member.census.take();
-        heap.push(member);
-    }
-    // SAFETY: the caller's promise, and nothing was kept in these.
-    unsafe { processor.free(members) };
-}
-
-/// Unmarks the kept objects of `region`, turns all else into fillers, and returns the kept bytes.
-unsafe fn sweep(processor: &Processor, region: Region) -> Bytes {
-    let mut live = Bytes::ZERO;
-    let mut rest = region;
-    // One filler covers each run of dead objects, so the next sweep passes it in one step.
-    let mut dead_from = region.start().addr();
-    let mut bury_until = |end: usize, next: usize| {
-        let dead = region.split_at(end).0.split_at(std::mem::replace(&mut dead_from, next)).1;
-        // SAFETY: the objects there are not kept, and have been measured.
+impl Collection<'_, '_> {
+    /// Collects the range. Survivors that took at most `put_back` bytes of work end up in the
+    /// boundary chunk if they fit, so that a scope which keeps little does not cost a chunk.
+    ///
+    /// # Safety
+    /// The roots must cover every pointer into the range that will be used again and is in no slot.
+    pub unsafe fn run(mut self, put_back: Option<usize>) -> Outcome {
+        let start = self.start.space;
+        let condemned = self.space.held() - start.totals().held;
+        // SAFETY: the roots are complete, and each pass leaves them valid for the next.
         unsafe {
-            processor.poison(dead);
-            object::fill(dead.start(), dead.size());
+            let (mut outcome, is_exhausted) = self.pass(&|_| true, false);
+            if is_exhausted {
+                outcome.copied += self.compact();
+            }
+            // The first pass could not copy into the part of the boundary that it was reading.
+            if put_back.is_some_and(|few| outcome.work <= Bytes::of(start.room().min(few)))
+                && self.space.has_left_boundary(&start)
+                && self.space.mark().totals().stranded == start.totals().stranded
+            {
+                outcome.copied += self.pass(&|_| true, false).0.copied;
+            }
+            Outcome { condemned, live: self.space.held() - start.totals().held, ..outcome }
         }
-    };
-    while rest.size() > 0 {
-        // SAFETY: the region is a run of objects and fillers.
-        unsafe {
-            let object = Object::at(rest.start());
-            let size = object.size();
-            rest = rest.split_at(object.address() + size).1;
-            if let Header::Kept(descriptor) = object.header() {
-                object.set_header(Header::Plain(descriptor));
-                live += Bytes::of(size);
-                bury_until(object.address(), object.address() + size);
+    }
+
+    /// Replaces the range by what is reachable in it. Only the chunks that it `evacuates` are copied
+    /// from. Also says whether it ran out of room for copies.
+    ///
+    /// # Safety
+    /// As for `run`.
+    unsafe fn pass(
+        &mut self,
+        evacuates: &dyn Fn(&HeapChunk) -> bool,
+        use_reserve: bool,
+    ) -> (Outcome, bool) {
+        // Only a range with a remembered slot can be reached by another task (I4).
+        let has_slots = self.tables.remembered.drop_inside(self.start, self.space);
+        let is_exposed = has_slots && self.has_parallel_tasks;
+        let evacuation = &Evacuation::begin(self.space, &self.start.space, evacuates, use_reserve);
+        let mut pass = Pass {
+            evacuation,
+            relocator: evacuation.relocator(self.locks),
+            tables: self.tables,
+            from: self.start.tables,
+            roots: self.roots.as_deref_mut(),
+            locks: self.locks,
+            is_exposed,
+            holders: Vec::new(),
+            pinned: 0,
+        };
+        phases::run(&mut pass);
+        let (copied, pinned) = (evacuation.copied(), Bytes::of(pass.pinned));
+        let work = copied + Bytes::of(pass.relocator.costs().0);
+        (
+            Outcome { copied, pinned, work, is_exposed, ..Outcome::default() },
+            evacuation.is_exhausted(),
+        )
+    }
+
+    /// Makes room in a heap that was too full to be copied, and returns the bytes that this copied.
+    ///
+    /// A pass that runs out of room leaves survivors all over the range, and may free nothing. Its
+    /// sweep has measured each chunk, though. Further passes empty the sparsest into the store's
+    /// reserve, and each frees at least twice what it uses.
+    ///
+    /// # Safety
+    /// As for `run`.
+    unsafe fn compact(&mut self) -> Bytes {
+        let (allocator, mut copied) = (self.allocator, Bytes::ZERO);
+        while let Some(room) = allocator.room_with_reserve() {
+            let mut sparse: Vec<_> = (self.space.chunks_after(self.start.position()).iter())
+                .filter_map(|chunk| Some((chunk.live_if_sparse()?, chunk.first())))
+                .collect();
+            sparse.sort_unstable();
+            let mut needed = Bytes::ZERO;
+            let fits = |&(live, _): &(Bytes, _)| {
+                needed += live;
+                needed <= room
+            };
+            let chosen: FxHashSet<_> =
+                sparse.into_iter().take_while(fits).map(|(_, first)| first).collect();
+            if chosen.len() < 2 {
+                break;
+            }
+            let before = self.space.mark().totals().footprint;
+            // SAFETY: the roots are complete.
+            copied += unsafe { self.pass(&|chunk| chosen.contains(&chunk.first()), true) }.0.copied;
+            // Pins can keep a chunk that was chosen.
+            if self.space.mark().totals().footprint >= before {
+                break;
             }
         }
+        // What was freed refills the reserve before the program gets any.
+        allocator.flush();
+        copied
     }
-    bury_until(region.end().addr(), 0);
-    live
 }

@@ -1,4 +1,4 @@
-//! The layout of objects.
+//! The layout of objects, and how their pointers are found and updated.
 //!
 //! ```text
 //! | header | value          | padding to a word |
@@ -10,26 +10,38 @@
 //! next. A payload that needs more than word alignment gets a gap before the header. Gaps and holes
 //! begin with a filler header, so a chunk can be walked from its start.
 
+pub mod atomic;
+pub mod pin_table;
+mod relocator;
 mod shape;
+mod slot;
+mod tag;
+mod trace;
+mod walk;
 
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyheap_chunks::tag_of;
+use tallyheap_chunks::{tag_of, unit_of};
 
-pub(crate) use shape::{Descriptor, Items, Placement, Scan, Shape, Single, Slots, Text};
+use pin_table::PinTable;
+pub use relocator::Relocator;
+pub(crate) use relocator::ToSpace;
+pub(crate) use shape::{Descriptor, Items, Placement, Shape, Single, Text};
 pub use shape::{object_size, slice_size};
-
-use crate::heap::Tag;
-use crate::mutation::slot::Locks;
+pub(crate) use slot::{Locks, Slot, stride};
+pub(crate) use tag::{Tag, Treatment};
+pub use trace::{At, Kept, Kind, Leaf, Trace, Visitor};
+pub(crate) use trace::{RootSet, Roots, Traced, Untraced, relabel};
+pub(crate) use walk::{BATCH, Row, rows};
 
 pub(crate) const WORD: usize = size_of::<usize>();
 
 /// A flag beside a descriptor's address: the object reaches nothing of another run. It may be lost.
 const CHECKED: usize = 4;
-/// Another: its items are yet to be written. Nothing points to such an object.
+/// Another flag there: the object's items are yet to be written. Nothing points to such an object.
 const UNFINISHED: usize = 8;
 
 /// The first word of an object. Its two low bits say what the rest is.
@@ -38,7 +50,7 @@ pub(crate) enum Header {
     /// The running collection has copied the object there.
     Forwarded(Object),
     /// The running collection has found the object alive and leaves it where it is.
-    Kept(&'static Descriptor),
+    Marked(&'static Descriptor),
     /// No object, but this many bytes to pass over.
     Filler(usize),
 }
@@ -55,7 +67,7 @@ unsafe impl Sync for Object {}
 
 impl Object {
     /// # Safety
-    /// `start` must point into a chunk.
+    /// `start` must point into a chunk, of a runtime that outlives every use of the result (I7).
     #[inline]
     pub unsafe fn at(start: *mut u8) -> Self {
         // SAFETY: no chunk is at address zero.
@@ -78,14 +90,49 @@ impl Object {
         prefetch(self.0.as_ptr());
     }
 
-    /// # Safety
-    /// The runtime that allocated the object must outlive `'a`.
+    /// The tag of the object's chunk. The address may be stale.
     #[inline]
-    pub unsafe fn tag<'a>(self) -> &'a Tag {
-        // SAFETY: a header lies in the first unit of its chunk.
+    pub fn tag<'a>(self) -> &'a Tag {
+        // SAFETY: a header lies in the first unit of its chunk, and tags outlast pointers (I7).
         unsafe { tag_of(self.0) }
     }
 
+    /// The key of the object's chunk, which says where in which space that is.
+    #[inline]
+    pub fn key(self) -> u64 {
+        self.tag().key.load(Relaxed)
+    }
+
+    /// The id of the run that the object's chunk belongs to.
+    #[inline]
+    pub fn run(self) -> u64 {
+        self.tag().run.load(Relaxed)
+    }
+
+    /// The pin table of the object's chunk, and its place there. The address may be stale.
+    #[inline]
+    pub fn pin_table<'a>(self) -> (&'a PinTable, usize) {
+        // SAFETY: as in `tag`.
+        let unit = unsafe { unit_of(self.0) };
+        let table = self.tag().pins.get_or_init(|| Box::new(PinTable::new(unit / WORD)));
+        (table, (self.address() & (unit - 1)) / WORD)
+    }
+
+    /// Where the object is now, or `None` if it is dead.
+    ///
+    /// # Safety
+    /// A collection must have traced the object's range, and not yet have released it.
+    pub unsafe fn survivor(self) -> Option<Self> {
+        // SAFETY: the memory has not been released, so the header is intact.
+        match unsafe { self.header() } {
+            Header::Forwarded(copy) => Some(copy),
+            Header::Marked(_) => Some(self),
+            _ => None,
+        }
+    }
+
+    /// # Safety
+    /// The object must have a length word.
     #[inline]
     unsafe fn length(self) -> NonNull<usize> {
         // SAFETY: the caller knows that the object has a length word.
@@ -145,7 +192,7 @@ impl Object {
             match word.addr() & 3 {
                 0 => Header::Plain(descriptor()),
                 1 => Header::Forwarded(Self::at(word.sub(1))),
-                2 => Header::Kept(descriptor()),
+                2 => Header::Marked(descriptor()),
                 _ => Header::Filler(word.addr() - 3),
             }
         }
@@ -159,7 +206,7 @@ impl Object {
         let word = match header {
             Header::Plain(descriptor) => raw(descriptor),
             Header::Forwarded(to) => to.0.as_ptr().wrapping_add(1),
-            Header::Kept(descriptor) => raw(descriptor).wrapping_add(2),
+            Header::Marked(descriptor) => raw(descriptor).wrapping_add(2),
             Header::Filler(size) => ptr::without_provenance_mut(size + 3),
         };
         // SAFETY: the caller's promise.
@@ -167,6 +214,9 @@ impl Object {
     }
 
     /// The header is atomic because a task may look at a pinned object while its owner marks it.
+    ///
+    /// # Safety
+    /// As for `header`.
     #[inline]
     unsafe fn word<'a>(self) -> &'a AtomicPtr<u8> {
         // SAFETY: the caller knows that a header is there.
@@ -179,7 +229,7 @@ impl Object {
     pub unsafe fn descriptor(self) -> &'static Descriptor {
         // SAFETY: the caller's promise.
         match unsafe { self.header() } {
-            Header::Plain(descriptor) | Header::Kept(descriptor) => descriptor,
+            Header::Plain(descriptor) | Header::Marked(descriptor) => descriptor,
             _ => unreachable!("a live object has moved or been freed"),
         }
     }
@@ -244,6 +294,8 @@ impl Object {
         }
     }
 
+    /// # Safety
+    /// `descriptor` must be the object's.
     #[inline]
     unsafe fn size_with(self, descriptor: &Descriptor) -> usize {
         // SAFETY: the descriptor is the object's.
@@ -262,7 +314,9 @@ impl Object {
         // SAFETY: the caller's promise; a forwarded object's copy is an object too.
         unsafe {
             match self.header() {
-                Header::Plain(descriptor) | Header::Kept(descriptor) => self.size_with(descriptor),
+                Header::Plain(descriptor) | Header::Marked(descriptor) => {
+                    self.size_with(descriptor)
+                }
                 Header::Forwarded(copy) => copy.size_with(copy.descriptor()),
                 Header::Filler(size) => size,
             }
@@ -283,7 +337,7 @@ pub(crate) unsafe fn fill(start: *mut u8, size: usize) {
 
 /// Starts to load a cache line, at any address.
 #[inline]
-pub(crate) fn prefetch(address: *const u8) {
+fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing and cannot fault.
     unsafe {

@@ -6,11 +6,9 @@ use std::ptr::NonNull;
 
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::MAX_ALIGN;
-use tallyheap_profile::{Class, Label, SiteId};
+use tallyheap_profile::{Label, SiteId};
 
-use super::{Object, WORD};
-use crate::mutation::slot::{self, Locks, Slot};
-use crate::{Array, Ref, Relocator, Trace, Visitor};
+use super::{Locks, Object, Relocator, Slot, Trace, Visitor, WORD};
 
 /// No system has this much memory, and sums of such sizes cannot overflow.
 const MAX_PAYLOAD: usize = usize::MAX / 8;
@@ -87,10 +85,6 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn class(&self) -> Class {
-        Class { type_name: (self.type_name)(), label: self.label }
-    }
-
     /// For an object of this type and `size`.
     pub fn placement(&self, size: usize) -> Placement {
         Placement { size, offset: if self.has_length { 2 * WORD } else { WORD }, align: self.align }
@@ -219,8 +213,6 @@ pub(crate) trait Shape: Sized {
 pub(crate) struct Single<T>(PhantomData<T>);
 pub(crate) struct Items<T>(PhantomData<T>);
 pub(crate) struct Text;
-/// A ref, or with `MANY` an array.
-pub(crate) struct Slots<T, const MANY: bool>(PhantomData<T>);
 
 impl<T: Trace> Shape for Single<T> {
     type Item = T;
@@ -246,28 +238,5 @@ impl Shape for Text {
 
     fn type_name() -> &'static str {
         "str"
-    }
-}
-
-impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
-    type Item = T;
-    const HAS_LENGTH: bool = MANY;
-    const MUTABLE: bool = true;
-    const STRIDE: usize = slot::stride::<T>();
-    /// Values are copied in and out, never lent.
-    const ALIGN: usize = 1;
-
-    fn type_name() -> &'static str {
-        if MANY { type_name::<Array<'_, T>>() } else { type_name::<Ref<'_, T>>() }
-    }
-}
-
-impl<T: Trace, const MANY: bool> Slots<T, MANY> {
-    /// # Safety
-    /// `holder` must have this shape and a slot at `index`, and stay put while that is used.
-    #[inline]
-    pub unsafe fn slot(holder: Object, index: usize) -> Slot<T> {
-        // SAFETY: the caller's promise.
-        unsafe { Slot::new(Self::items(holder).cast(), index) }
     }
 }

@@ -5,9 +5,8 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use tallyheap_accounting::Bytes;
 
 use super::Task;
-use crate::budget::Budget;
-use crate::error::Unwinding;
-use crate::{AllocError, Kept, Kind, Refusal};
+use crate::object::{Kept, Kind};
+use crate::scope::{AllocError, Budget, Refusal, Unwinding};
 
 impl Task<'_> {
     /// Runs `body` as a [`scope`](Self::scope), and also returns the exact bytes that it allocated.
@@ -31,9 +30,9 @@ impl Task<'_> {
         &'h self,
         body: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, K>,
     ) -> (K::At<'h>, Bytes) {
-        let before = self.processor().allocated_by_heap();
+        let before = self.processor().heap().space().allocated();
         let result = self.scope(body);
-        (result, self.processor().allocated_by_heap() - before)
+        (result, self.processor().heap().space().allocated() - before)
     }
 
     /// Runs `body` as a [`scope`](Self::scope) that may allocate at most `bytes`, counted as
@@ -60,15 +59,14 @@ impl Task<'_> {
         body: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, K>,
     ) -> Result<K::At<'h>, AllocError> {
         let (site, limit) = (Location::caller(), Bytes::new(bytes));
-        let budget = Budget::new(limit, self.processor().peek_heap().budget().cloned());
+        let budget = Budget::new(limit, self.processor().heap().budget().cloned());
         self.try_scope(|task| {
-            let processor = task.processor();
-            processor.with_heap(|heap| heap.innermost().budget = Some(budget.clone()));
+            task.frame.set_budget(budget.clone());
             let kept = Unwinding::catch(
                 panic::catch_unwind(AssertUnwindSafe(|| body(task))),
                 budget.id(),
             )?;
-            processor.settle();
+            task.processor().settle();
             match budget.spent() {
                 used if used <= limit => Ok(kept),
                 used => Err(AllocError {
@@ -86,13 +84,13 @@ impl Task<'_> {
     /// a loop or a call on a persistent state, that is the end of the current step.
     #[track_caller]
     pub fn collect_next(&self) {
-        self.processor().with_heap(|heap| heap.innermost().forced = true);
+        self.frame.force_collection();
     }
 
     /// The exact bytes that this task's scope holds: what it has allocated and what its children
     /// have left it, less what has been collected. They are what its next safepoint can collect.
     #[track_caller]
     pub fn bytes_in_scope(&self) -> Bytes {
-        self.processor().with_heap(|heap| heap.totals.held - heap.innermost().start.totals.held)
+        self.frame.held()
     }
 }

@@ -1,8 +1,8 @@
 //! Forks and joins.
 //!
 //! The first branch runs as a child scope, whose frame points to the second branch on the stack.
-//! If that scope is still latent when it ends, nobody can have seen the second branch, and it runs
-//! next in the same frame. Sharing it goes through the heap's levels, oldest first.
+//! If that scope is still unregistered when it ends, nobody can have seen the second branch, and it runs
+//! next in the same frame. Sharing it goes through the heap's scope records, oldest first.
 
 use std::any::Any;
 use std::cell::UnsafeCell;
@@ -13,18 +13,9 @@ use std::thread;
 
 use tallyheap_sched::policy::Safepoint;
 
-use super::scope::{Outcome, Traced, Untraced};
-use super::sharing::Shared;
-use super::{Site, Task};
-use crate::error::Unwinding;
-use crate::heap::Mark;
-use crate::processor::Processor;
-use crate::{AbortOnPanic, Kept, Kind};
-
-/// The start of every [`Branch`], whatever its closure.
-pub(crate) struct BranchHeader {
-    pub(super) run_stolen: unsafe fn(NonNull<BranchHeader>, &Processor, Site),
-}
+use super::Task;
+use crate::object::{Kept, Kind, RootSet, Traced, Untraced};
+use crate::scope::{BranchHeader, Processor, SharedFork, Site, Unwinding};
 
 /// The second branch of a fork. Exactly one thread takes its body.
 #[repr(C)]
@@ -35,7 +26,7 @@ struct Branch<F, R> {
     result: UnsafeCell<MaybeUninit<thread::Result<R>>>,
 }
 
-impl<'h, F: FnOnce(&Task<'h>) -> R + Send, R: Outcome + Send> Branch<F, R> {
+impl<'h, F: FnOnce(&Task<'h>) -> R + Send, R: RootSet + Send> Branch<F, R> {
     #[inline]
     fn new(body: F) -> Self {
         Self {
@@ -53,6 +44,8 @@ impl<'h, F: FnOnce(&Task<'h>) -> R + Send, R: Outcome + Send> Branch<F, R> {
         unsafe { ManuallyDrop::take(&mut *self.body.get()) }
     }
 
+    /// # Safety
+    /// As [`BranchHeader::run_stolen`] says.
     unsafe fn run_stolen(header: NonNull<BranchHeader>, processor: &Processor, site: Site) {
         // SAFETY: the header starts a `Self`, whose owner waits until the thief has finished.
         unsafe {
@@ -138,7 +131,7 @@ impl Task<'_> {
 
     #[inline]
     #[track_caller]
-    pub(crate) fn fork<'h, A: Outcome, B: Outcome + Send>(
+    pub(crate) fn fork<'h, A: RootSet, B: RootSet + Send>(
         &self,
         site: Site,
         first: impl FnOnce(&Task<'h>) -> A,
@@ -146,80 +139,47 @@ impl Task<'_> {
     ) -> (A, B) {
         let processor = self.processor();
         let branch = Branch::new(second);
-        let child = Task::new(processor, &self.frame, site);
-        child.frame.sibling.set(Some(NonNull::from(&branch).cast()));
-        child.frame.enter(&self.frame);
-        if processor.signal.at_fork() {
-            processor.answer();
-        }
+        let child = Task::new(processor, Some(&self.frame), site);
+        child.frame.enter_fork(&self.frame, processor, NonNull::from(&branch).cast());
 
         let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
             Ok(a) if child.frame.is_plain() => {
-                child.frame.end_latent(&a);
-                // A scope that was freed has left the frontier at its mark.
-                if a.has_pointers() {
-                    child.reopen()
-                } else {
-                    child.frame.sibling.set(None)
-                }
+                child.frame.end_plain_and_reopen(&a);
                 a
             }
             Ok(a) => {
-                let (a, sibling) = child.frame.end_written(a, Safepoint::Exit);
-                if let Some(shared) = processor.stolen(sibling) {
+                let (a, sibling) = child.frame.end_slowly(a, Safepoint::Exit);
+                if let Some(shared) = sibling.stolen(processor) {
                     let b = child.join_stolen(&branch, shared);
                     return (a, b.unwrap_or_else(|payload| panic::resume_unwind(payload)));
                 }
-                child.reopen();
+                child.frame.reopen();
                 a
             }
             Err(payload) => child.finish_and_resume(&branch, payload),
         };
         // SAFETY: the branch was never shared, or has been taken back.
-        (a, child.run_to_end(unsafe { branch.take_body() }))
+        let second = unsafe { branch.take_body() };
+        (a, child.frame.run_to_end(|| second(&child)))
     }
 }
 
-impl<'h> Task<'h> {
-    /// Starts the second branch's scope in the frame of the first.
-    #[inline]
-    fn reopen(&self) {
-        self.frame.sibling.set(None);
-        self.frame.mark.set(self.frame.processor().cursor.frontier().addr());
-    }
-
-    /// Works on other branches until the thief is done, then takes over its heap and its result.
+impl Task<'_> {
+    /// Waits for the thief, then takes over its heap and its result.
     #[cold]
-    fn join_stolen<F, B: Outcome>(
+    fn join_stolen<F, B: RootSet>(
         &self,
         branch: &Branch<F, B>,
-        Shared { done, pins }: Shared,
+        fork: SharedFork,
     ) -> thread::Result<B> {
-        let processor = self.frame.processor();
-        let theirs = AbortOnPanic::during(|| {
-            let next = || processor.worker.next_until(&done, || processor.tidy());
-            while let Some(found) = processor.stand_aside(next) {
-                processor.execute(found);
-            }
-            processor.observatory.shelf.take(done.wait())
-        });
-        self.reopen();
-        processor.with_heap(|heap| heap.absorb(processor, theirs));
         // SAFETY: the thief wrote the result before it finished the handoff.
-        let result = match unsafe { (*branch.result.get()).assume_init_read() } {
-            Ok(b) => Ok(self.frame.end_written(b, Safepoint::Join).0),
+        fork.join(&self.frame, || match unsafe { (*branch.result.get()).assume_init_read() } {
+            Ok(b) => Ok(self.frame.end_slowly(b, Safepoint::Join).0),
             Err(payload) => {
                 self.frame.end_without_result();
                 Err(payload)
             }
-        };
-        // Only now: what one branch pinned of the other's had to stay put for that last safepoint.
-        processor.with_heap(|heap| {
-            heap.visibility.shared_forks -= 1;
-            heap.pins.release(pins, |object| heap.visibility.is_after(Mark::ORIGIN, object));
-        });
-        self.frame.leave();
-        result
+        })
     }
 
     /// After the first branch has panicked: sees the second to its end, and continues the panic.
@@ -227,20 +187,20 @@ impl<'h> Task<'h> {
     fn finish_and_resume<F, B>(&self, branch: &Branch<F, B>, payload: Box<dyn Any + Send>) -> !
     where
         F: FnOnce(&Self) -> B + Send,
-        B: Outcome + Send,
+        B: RootSet + Send,
     {
-        let second = match self.frame.processor().stolen(self.frame.end_without_result()) {
+        let second = match self.frame.end_without_result().stolen(self.frame.processor()) {
             Some(shared) => self.join_stolen(branch, shared),
             None => {
-                self.reopen();
+                self.frame.reopen();
                 // SAFETY: the branch was never shared, or has been taken back.
                 let body = unsafe { branch.take_body() };
                 // After a refusal, each fork on the way out would fill the memory that the last one freed.
                 let refused = payload.is::<Unwinding>();
-                let body = |task: &Self| {
-                    if refused { panic::resume_unwind(Box::new(())) } else { body(task) }
+                let body = || {
+                    if refused { panic::resume_unwind(Box::new(())) } else { body(self) }
                 };
-                panic::catch_unwind(AssertUnwindSafe(|| self.run_to_end(body)))
+                panic::catch_unwind(AssertUnwindSafe(|| self.frame.run_to_end(body)))
             }
         };
         drop(second);

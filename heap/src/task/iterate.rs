@@ -3,14 +3,10 @@
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::panic::Location;
-use std::ptr;
 
-use super::scope::Traced;
-use super::step::Pace;
-use super::{Site, Task};
-use crate::processor::Processor;
-use crate::types::relabel;
-use crate::{At, Kept, Kind, Trace};
+use super::Task;
+use crate::object::{At, Kept, Kind, Trace, Traced, relabel};
+use crate::scope::{Pace, Processor, Site};
 
 impl Task<'_> {
     /// Calls `step` on `state`, then on each state that it continues with, until it breaks.
@@ -100,18 +96,15 @@ impl Task<'_> {
         state: &mut S,
         step: impl FnOnce(&Self, &mut S) -> R,
     ) -> R {
-        let task = Task::new(processor, ptr::null(), site);
-        // SAFETY: the frame is new, and is suspended below.
-        unsafe { processor.resume(&task.frame) };
-        if processor.peek_heap().levels.is_empty() {
+        let task = Task::new(processor, None, site);
+        // SAFETY: the heap has just been made current, and the frame is left below.
+        unsafe { task.frame.enter_outermost() };
+        if !task.frame.is_registered() {
             processor.settle();
-        } else {
-            task.frame.take_mark();
-            processor.with_quiet_heap(|heap| heap.watch.notes.clear());
         }
         let result = step(&task, state);
-        *state = task.frame.end_written_step(Traced(*state)).0;
-        processor.suspend();
+        *state = task.frame.end_step_slowly(Traced(*state)).0;
+        task.frame.leave();
         result
     }
 }

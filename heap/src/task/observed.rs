@@ -1,11 +1,9 @@
 //! What a program can do for those who profile it.
 
-use std::ptr;
-
 use tallyheap_profile::Label;
 
-use super::{Frame, Task};
-use crate::processor::Processor;
+use super::Task;
+use crate::scope::SafeRegion;
 
 impl Task<'_> {
     /// Names this task's scope in profiles, from now on; `None` takes the name away.
@@ -15,7 +13,7 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     pub fn label_scope(&self, label: impl Into<Option<Label>>) {
-        self.processor().label_scope(&self.frame, label.into());
+        self.processor().observer().label_scope(&self.frame, label.into());
     }
 
     /// Runs `allocate`, and names the objects that this task allocates meanwhile.
@@ -35,19 +33,7 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     pub fn labelled<R>(&self, label: Label, allocate: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a Processor, Option<(*const Frame, Label)>);
-        impl Drop for Restore<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.sampling.labelling.set(self.1);
-                self.0.set_limit();
-            }
-        }
-        let processor = self.processor();
-        let labelling = Some((ptr::from_ref(&self.frame), label));
-        let _guard = Restore(processor, processor.sampling.labelling.replace(labelling));
-        processor.set_limit();
-        allocate()
+        self.processor().observer().labelled(&self.frame, label, allocate)
     }
 
     /// Runs `wait`, which blocks or computes for long without this task. The profiler can look at
@@ -56,7 +42,7 @@ impl Task<'_> {
     /// `wait` can read immutable objects as usual. The task is suspended until it returns.
     #[track_caller]
     pub fn blocking<R>(&self, wait: impl Send + FnOnce() -> R) -> R {
-        self.processor().stand_aside(wait)
+        SafeRegion::of(self.processor()).during(wait)
     }
 
     /// Lets the profiler stop this processor, and idle processors take its forks. It is one load

@@ -8,12 +8,12 @@ use std::ops::Range;
 use std::panic::Location;
 use std::ptr::NonNull;
 
-use super::scope::{Outcome, Traced, Untraced};
-use super::step::Pace;
-use super::{Site, Task};
-use crate::object::{Items, Shape};
-use crate::types::relabel;
-use crate::{Kept, Kind, Relocator, Slice, Trace, Visitor};
+use super::Task;
+use crate::object::{
+    Items, Kept, Kind, Relocator, RootSet, Shape, Trace, Traced, Untraced, Visitor, relabel,
+};
+use crate::scope::{Pace, Site};
+use crate::types::Slice;
 
 /// A range is cut into at least this many runs, if it has as many indices.
 const RUNS: usize = 1024;
@@ -32,7 +32,7 @@ impl<M: Sync, C: Sync> Fold<M, C> {
     /// `task` must have allocated nothing that is still in use, and `range` must not be empty.
     fn over<'h, R>(&self, task: &Task<'h>, Range { start, end }: Range<usize>) -> R
     where
-        R: Outcome + Send,
+        R: RootSet + Send,
         M: Fn(&Task<'h>, usize) -> R,
         C: Fn(&Task<'h>, R, R) -> R,
     {
@@ -64,7 +64,7 @@ unsafe impl<T: Send> Send for Filled<T> {}
 unsafe impl<T: Send> Sync for Filled<T> {}
 
 // SAFETY: it goes through every item.
-unsafe impl<T: Trace> Outcome for Filled<T> {
+unsafe impl<T: Trace> RootSet for Filled<T> {
     fn has_pointers(&self) -> bool {
         T::HAS_POINTERS
     }
@@ -94,7 +94,7 @@ impl<T> Filled<T> {
 
 impl Task<'_> {
     #[track_caller]
-    fn fold<'h, R: Outcome + Send>(
+    fn fold<'h, R: RootSet + Send>(
         &'h self,
         range: Range<usize>,
         map: impl Sync + Fn(&Task<'h>, usize) -> R,
@@ -155,7 +155,7 @@ impl Task<'_> {
         len: usize,
         body: impl Sync + for<'c> Fn(&'c Task<'h>, usize) -> Kept<'c, K>,
     ) -> Slice<'h, K::At<'h>> {
-        let object = self.reserve_unfinished::<Items<K::At<'h>>>(len);
+        let object = self.frame.reserve_unfinished::<Items<K::At<'h>>>(len);
         // SAFETY: the object is new, and has room for `len` items. Each is written once, and is a
         // root from then on until its objects have joined this task's range.
         unsafe {

@@ -11,9 +11,9 @@ use std::{fmt, hash};
 use tallyheap_accounting::Bytes;
 
 use super::pointers::transparent;
-use crate::object::{Object, Shape, Single};
-use crate::resources::{Remains, Resource};
-use crate::{Kind, Task, Trace};
+use crate::object::{Kind, Object, Shape, Single, Trace};
+use crate::tables::Finalizer;
+use crate::task::Task;
 
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
@@ -55,7 +55,7 @@ impl<T: fmt::Debug> fmt::Debug for Plain<T> {
 
 pointer_free!([T: PartialEq + Send + Sync + 'static] Plain<T>, |a, b| a == b);
 
-/// The payload of an [`Owned`]. The heap's list of resources drops it.
+/// The payload of an [`Owned`]. The heap's list of finalizers drops it.
 #[repr(transparent)]
 struct Payload<T>(ManuallyDrop<T>);
 
@@ -94,24 +94,23 @@ impl Task<'_> {
     /// If there is no memory, or the runtime's objects would declare more than 2^50 bytes in all.
     #[track_caller]
     pub fn alloc_owned<T: Send + Sync + 'static>(&self, value: T, outside: u64) -> Owned<'_, T> {
-        unsafe fn take<T: Send + Sync + 'static>(object: Object) -> Remains {
-            // SAFETY: the object was made below, and its resource is taken once.
+        /// # Safety
+        /// As [`Finalizer::take`] says.
+        unsafe fn take<T: Send + Sync + 'static>(object: Object) -> Box<dyn Send> {
+            // SAFETY: the object was made below, and its value is taken once.
             Box::new(unsafe { Single::<Payload<T>>::items(object).cast::<T>().read() })
         }
 
         let (processor, outside) = (self.processor(), Bytes::new(outside));
-        let fits =
-            outside <= MAX_OUTSIDE && processor.journal.total_outside() + outside <= MAX_OUTSIDE;
+        let fits = outside <= MAX_OUTSIDE
+            && processor.allocator().journal().total_outside() + outside <= MAX_OUTSIDE;
         assert!(fits, "{outside} outside the heap is more than can be declared");
-        let object = self.reserve::<Single<Payload<T>>>(1);
+        let object = self.frame().reserve::<Single<Payload<T>>>(1);
         // SAFETY: the object is new, and `Payload` is transparent.
         unsafe {
             Single::<Payload<T>>::items(object).cast::<T>().write(value);
         }
-        processor.with_heap(|heap| {
-            heap.totals.outside += outside;
-            heap.resources.push(Resource { object, outside, take: take::<T> });
-        });
+        self.frame().add_finalizer(Finalizer { object, outside, take: take::<T> });
         Owned { object, lifetime: PhantomData, invariant: PhantomData }
     }
 }

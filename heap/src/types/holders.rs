@@ -1,13 +1,39 @@
 //! Pointers to mutable objects.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::{error, fmt};
 
 use super::pointers::pointer;
-use super::relabel;
-use crate::mutation::slot::Slot;
-use crate::object::{Object, Shape, Slots};
-use crate::{At, Task, Trace};
+use crate::barrier::{self, Place};
+use crate::object::{At, Object, Shape, Slot, Trace, relabel, stride};
+use crate::task::Task;
+
+/// The shape of a ref, or with `MANY` of an array.
+struct Slots<T, const MANY: bool>(PhantomData<T>);
+
+impl<T: Trace, const MANY: bool> Shape for Slots<T, MANY> {
+    type Item = T;
+    const HAS_LENGTH: bool = MANY;
+    const MUTABLE: bool = true;
+    const STRIDE: usize = stride::<T>();
+    /// Values are copied in and out, never lent.
+    const ALIGN: usize = 1;
+
+    fn type_name() -> &'static str {
+        if MANY { type_name::<Array<'_, T>>() } else { type_name::<Ref<'_, T>>() }
+    }
+}
+
+impl<T: Trace, const MANY: bool> Slots<T, MANY> {
+    /// # Safety
+    /// `holder` must have this shape and a slot at `index`, and stay put while that is used.
+    #[inline]
+    unsafe fn slot(holder: Object, index: usize) -> Slot<T> {
+        // SAFETY: the caller's promise.
+        unsafe { Slot::new(Self::items(holder).cast(), index) }
+    }
+}
 
 pointer! {
     /// A pointer to one mutable `T` on the heap. [`Task::new_ref`] makes one.
@@ -79,8 +105,8 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     fn new_holder<T: Trace, const MANY: bool>(&self, len: usize, value: T) -> Object {
-        self.processor().check_storable(&value);
-        let holder = self.reserve::<Slots<T, MANY>>(len);
+        barrier::check_storable(self.processor(), &value);
+        let holder = self.frame().reserve::<Slots<T, MANY>>(len);
         // SAFETY: the holder is new, and has `len` slots.
         unsafe {
             for index in 0..if size_of::<T>() == 0 { 0 } else { len } {
@@ -91,55 +117,19 @@ impl Task<'_> {
     }
 }
 
-/// One slot, with the operations that refs and arrays share.
-struct Place<T> {
-    holder: Object,
-    index: usize,
-    slot: Slot<T>,
-}
-
-impl<T: Trace> Place<T> {
-    #[inline]
-    #[track_caller]
-    fn get<'c>(self, task: &'c Task<'_>) -> At<'c, T> {
-        // SAFETY: the barrier keeps the value's pointers valid while the task is borrowed.
-        unsafe { relabel(task.read(self.holder, self.slot)) }
-    }
-
-    #[inline]
-    #[track_caller]
-    fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {
-        // SAFETY: the barrier makes the value survive for as long as it is in the slot.
-        task.write(self.holder, self.index, self.slot, unsafe { relabel(value) });
-    }
-
-    #[inline]
-    #[track_caller]
-    fn compare_exchange<'c>(
-        self,
-        task: &'c Task<'_>,
-        old: At<'c, T>,
-        new: At<'c, T>,
-    ) -> Result<(), Mismatch> {
-        // SAFETY: as in `set`.
-        let (old, new) = unsafe { (relabel(old), relabel(new)) };
-        task.exchange(self.holder, self.index, self.slot, old, new).then_some(()).ok_or(Mismatch)
-    }
-}
-
 impl<T: Trace + Copy> Ref<'_, T> {
     #[inline]
     fn place(self) -> Place<T> {
         // SAFETY: the pointer's invariant.
-        let slot = unsafe { Slots::<T, false>::slot(self.object, 0) };
-        Place { holder: self.object, index: 0, slot }
+        unsafe { Place::new(self.object, 0, Slots::<T, false>::slot(self.object, 0)) }
     }
 
     /// The current value, valid for as long as `task` is borrowed.
     #[inline]
     #[track_caller]
     pub fn get<'c>(self, task: &'c Task<'_>) -> At<'c, T> {
-        self.place().get(task)
+        // SAFETY: the barrier keeps the value's pointers valid while the task is borrowed (I5).
+        unsafe { relabel(self.place().read(task.frame())) }
     }
 
     /// Replaces the value. The new one may be younger than the ref; it survives while it is there.
@@ -151,7 +141,8 @@ impl<T: Trace + Copy> Ref<'_, T> {
     #[inline]
     #[track_caller]
     pub fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {
-        self.place().set(task, value);
+        // SAFETY: the barrier makes the value survive for as long as it is in the slot (I4).
+        self.place().write(task.frame(), unsafe { relabel(value) });
     }
 
     /// Atomically does [`set`](Self::set) if the value is the same as `old`: pointers to the same
@@ -167,7 +158,9 @@ impl<T: Trace + Copy> Ref<'_, T> {
         old: At<'c, T>,
         new: At<'c, T>,
     ) -> Result<(), Mismatch> {
-        self.place().compare_exchange(task, old, new)
+        // SAFETY: as in `set`.
+        let (old, new) = unsafe { (relabel(old), relabel(new)) };
+        self.place().exchange(task.frame(), old, new).then_some(()).ok_or(Mismatch)
     }
 }
 
@@ -193,22 +186,23 @@ impl<T: Trace + Copy> Array<'_, T> {
             out_of_range(index, len);
         }
         // SAFETY: the pointer's invariant, and the index is in range.
-        let slot = unsafe { Slots::<T, true>::slot(self.object, index) };
-        Place { holder: self.object, index, slot }
+        unsafe { Place::new(self.object, index, Slots::<T, true>::slot(self.object, index)) }
     }
 
     /// [`Ref::get`] for the slot at `index`.
     #[inline]
     #[track_caller]
     pub fn get<'c>(self, task: &'c Task<'_>, index: usize) -> At<'c, T> {
-        self.place(index).get(task)
+        // SAFETY: the barrier keeps the value's pointers valid while the task is borrowed (I5).
+        unsafe { relabel(self.place(index).read(task.frame())) }
     }
 
     /// [`Ref::set`] for the slot at `index`.
     #[inline]
     #[track_caller]
     pub fn set<'c>(self, task: &'c Task<'_>, index: usize, value: At<'c, T>) {
-        self.place(index).set(task, value);
+        // SAFETY: the barrier makes the value survive for as long as it is in the slot (I4).
+        self.place(index).write(task.frame(), unsafe { relabel(value) });
     }
 
     /// [`Ref::compare_exchange`] for the slot at `index`.
@@ -224,7 +218,9 @@ impl<T: Trace + Copy> Array<'_, T> {
         old: At<'c, T>,
         new: At<'c, T>,
     ) -> Result<(), Mismatch> {
-        self.place(index).compare_exchange(task, old, new)
+        // SAFETY: as in `set`.
+        let (old, new) = unsafe { (relabel(old), relabel(new)) };
+        self.place(index).exchange(task.frame(), old, new).then_some(()).ok_or(Mismatch)
     }
 }
 

@@ -7,10 +7,7 @@ mod foreign;
 mod holders;
 mod pointers;
 mod std_impls;
-mod trace;
 
 pub use foreign::{Owned, Plain};
 pub use holders::{Array, Mismatch, Ref};
 pub use pointers::{Gc, Slice, Str};
-pub(crate) use trace::relabel;
-pub use trace::{At, Kept, Kind, Leaf, Trace, Visitor};

@@ -3,8 +3,7 @@
 use std::marker::PhantomData;
 use std::{fmt, hash};
 
-use crate::Trace;
-use crate::object::{Items, Object, Shape, Single, Text};
+use crate::object::{Items, Object, Shape, Single, Text, Trace};
 
 /// Defines a one-word pointer to an object of the given shape.
 ///

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tallyheap_accounting::Bytes;
 
-use crate::{Kind, Relocator, Trace, Visitor};
+use crate::object::{Kind, Relocator, Trace, Visitor};
 
 macro_rules! leaves {
     (|$a:ident, $b:ident| $same:expr; $($ty:ty),*) => { $(pointer_free!([] $ty, |$a, $b| $same);)* };

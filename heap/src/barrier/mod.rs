@@ -1,0 +1,205 @@
+//! Reading and writing a slot on behalf of a task.
+//!
+//! A *holder* is an object with mutable slots. Three rules cover it:
+//!
+//! - A pointer written into a holder outside the writer's range is *remembered* (I4). The slot is a
+//!   root of the writer's collections until the holder is inside the range.
+//! - A pointer read from a slot is *pinned* if it belongs to a parallel task (I5). Its owner leaves
+//!   it, and all that it reaches without passing a slot, in place until the two have joined or the
+//!   reader has freed the scope that read it.
+//! - A holder that no parallel task can reach is *private* (I6), and needs neither locks nor pins.
+
+mod persistent;
+
+use std::panic::Location;
+
+use tallyheap_accounting::Bytes;
+
+use crate::object::pin_table::{self, PinTable, Reader};
+use crate::object::{Object, Slot, Trace, Visitor};
+use crate::scope::{self, BarrierView, Frame, Processor};
+use crate::tables::SlotId;
+
+/// One slot of a holder. The pointers of the values that go in must be valid for as long as the
+/// task is borrowed.
+pub(crate) struct Place<T> {
+    id: SlotId,
+    slot: Slot<T>,
+}
+
+impl<T: Trace> Place<T> {
+    /// # Safety
+    /// `slot` must be the slot at `index` of `holder`, which stays put while this is used.
+    #[inline]
+    pub unsafe fn new(holder: Object, index: usize, slot: Slot<T>) -> Self {
+        Self { id: SlotId { holder, index }, slot }
+    }
+
+    /// The slot's value. Its pointers stay valid for as long as the task is borrowed.
+    #[inline]
+    #[track_caller]
+    pub fn read(self, task: &Frame) -> T {
+        let (processor, Self { id, slot }) = (task.acting(), self);
+        if processor.filters().is_private(id.holder) {
+            // SAFETY: no other task can reach a private holder (I6).
+            return unsafe { slot.load_private() };
+        }
+        check_run(processor, id.holder);
+        if T::HAS_POINTERS {
+            read_shared(processor, slot)
+        } else {
+            slot.load(processor.world().locks())
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub fn write(self, task: &Frame, value: T) {
+        let (processor, Self { id, slot }) = (task.acting(), self);
+        let unobserved = match T::HAS_POINTERS {
+            true => task.is_local(id.holder),
+            false => processor.filters().is_private(id.holder),
+        };
+        if unobserved {
+            // SAFETY: no other task can reach a private holder (I6).
+            unsafe { slot.store_private(&value) }
+        } else if T::HAS_POINTERS {
+            write_with_barrier(processor, id, slot, value);
+        } else {
+            check_run(processor, id.holder);
+            slot.store(processor.world().locks(), &value);
+        }
+    }
+
+    /// Writes `new` if the slot holds the same as `old`. If it does not, nothing is remembered.
+    #[inline]
+    #[track_caller]
+    pub fn exchange(self, task: &Frame, old: T, new: T) -> bool {
+        let processor = task.acting();
+        check_run(processor, self.id.holder);
+        check_storable(processor, &new);
+        // The comparison follows no pointer, so the current value needs no pin.
+        let exchanged = self.slot.update(processor.world().locks(), |current| {
+            let same = current.same(&old);
+            // SAFETY: the values in slots are `Copy`.
+            *current = unsafe { std::ptr::read(&new) };
+            same
+        });
+        if exchanged && has_pointer(&new) {
+            after_write(processor, self.id);
+        }
+        exchanged
+    }
+}
+
+#[inline]
+fn has_pointer(value: &impl Trace) -> bool {
+    find_pointer(value, |_| true).is_some()
+}
+
+#[inline]
+fn find_pointer(value: &impl Trace, wanted: impl Fn(Object) -> bool) -> Option<Object> {
+    let mut found = None;
+    value.visit(&mut Visitor::new(&mut |object| {
+        found = found.or_else(|| wanted(object).then_some(object))
+    }));
+    found
+}
+
+#[inline]
+#[track_caller]
+fn check_run(processor: &Processor, holder: Object) {
+    if holder.run() != processor.filters().run().id {
+        foreign_holder();
+    }
+}
+
+#[cold]
+#[track_caller]
+fn foreign_holder() -> ! {
+    panic!(
+        "this Ref or Array belongs to another run: only tasks of the run that made it can use it"
+    )
+}
+
+/// Checks a value that is about to enter a slot.
+#[inline]
+#[track_caller]
+pub(crate) fn check_storable<T: Trace>(processor: &Processor, value: &T) {
+    let run = processor.filters().run();
+    if T::HAS_POINTERS && run.is_persistent {
+        persistent::check_closed(value, run.id, processor.world().locks());
+    }
+}
+
+#[inline(never)]
+fn read_shared<T: Trace>(processor: &Processor, slot: Slot<T>) -> T {
+    let (value, heap) = (slot.load(processor.world().locks()), processor.heap());
+    // The object is about to be read, and can be on its way while it is pinned.
+    value.visit(&mut Visitor::new(&mut Object::prefetch));
+    if find_pointer(&value, |object| heap.is_movable(object)).is_none() {
+        return value;
+    }
+    drop(heap);
+    processor.with_barrier_view(|view| pin_table::read(&mut Entangled { processor, view, slot }))
+}
+
+#[inline(never)]
+#[track_caller]
+fn write_with_barrier<T: Trace>(processor: &Processor, id: SlotId, slot: Slot<T>, value: T) {
+    check_run(processor, id.holder);
+    check_storable(processor, &value);
+    if processor.filters().is_private(id.holder) {
+        // SAFETY: no other task can reach a private holder (I6).
+        unsafe { slot.store_private(&value) }
+    } else {
+        slot.store(processor.world().locks(), &value);
+    }
+    if has_pointer(&value) {
+        after_write(processor, id);
+    }
+}
+
+/// It is enough to do this after the store: only this task collects its objects, and not before its
+/// next safepoint (I2).
+#[track_caller]
+fn after_write(processor: &Processor, id: SlotId) {
+    let growth = processor.with_barrier_view(|mut view| view.wrote(id));
+    if let Some(bytes) = growth.filter(|_| processor.world().settings().heap_limit.is_some()) {
+        scope::check_room(processor, bytes, Location::caller());
+    }
+}
+
+/// A read that has met an object of a parallel task.
+struct Entangled<'a, T> {
+    processor: &'a Processor,
+    view: BarrierView<'a>,
+    slot: Slot<T>,
+}
+
+impl<'g, T: Trace> Reader<'g> for Entangled<'_, T> {
+    type Value = T;
+    type Pointer = Object;
+
+    fn load(&self) -> T {
+        self.slot.load(self.processor.world().locks())
+    }
+
+    fn movable(&self, value: &T, filter: impl Fn(Object) -> bool) -> Option<Object> {
+        find_pointer(value, |object| filter(object) && self.view.heap().is_movable(object))
+    }
+
+    fn table(object: Object) -> (&'g PinTable, usize) {
+        object.pin_table()
+    }
+
+    fn pinned(&mut self, object: Object, first: bool) {
+        self.view.pinned(object);
+        // An object lent by a run around this one is pinned too, to keep the test simple.
+        if object.run() == self.processor.filters().run().id {
+            // SAFETY: the object is pinned, so it is valid (I5).
+            let size = if first { unsafe { object.size() } } else { 0 };
+            self.processor.allocator().journal().entangled(Bytes::of(size));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Going through the objects of a region.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::{Descriptor, Header, Locks, Object, prefetch};
+
+/// The most objects in a row, and the most items whose pointers are read at once.
+pub(crate) const BATCH: usize = 256;
+/// How far a walk fetches ahead, in bytes.
+const AHEAD: usize = 4096;
+
+/// Neighbours with the same header and size. It is one object if that has a length.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub first: Object,
+    pub descriptor: &'static Descriptor,
+    pub size: usize,
+    pub count: usize,
+    frozen: PhantomData<&'a ()>,
+}
+
+/// # Safety
+/// `region` must hold only objects and fillers, none of which changes its size or moves for `'a`.
+#[inline]
+pub(crate) unsafe fn rows<'a>(region: Range<*mut u8>) -> impl Iterator<Item = Row<'a>> {
+    let Range { start: mut next, end } = region;
+    // SAFETY: the caller's promise.
+    std::iter::from_fn(move || unsafe {
+        while next < end {
+            let first = Object::at(next);
+            let size = first.size();
+            next = next.add(size);
+            if let Header::Plain(descriptor) = first.header() {
+                let (word, mut count) = (first.raw_header(), 1);
+                // Comparing words lets the processor run ahead, as following each header would not.
+                while !descriptor.has_length
+                    && count < BATCH
+                    && next < end
+                    && Object::at(next).raw_header() == word
+                {
+                    prefetch(next.wrapping_add(AHEAD));
+                    (next, count) = (next.add(size), count + 1);
+                }
+                return Some(Row { first, descriptor, size, count, frozen: PhantomData });
+            }
+        }
+        None
+    })
+}
+
+impl Row<'_> {
+    #[inline]
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        // SAFETY: the row has so many objects of this size.
+        (0..self.count)
+            .map(|i| unsafe { Object::at(self.first.start().as_ptr().add(i * self.size)) })
+    }
+
+    /// How many items of each object may be read for pointers.
+    #[inline]
+    pub fn items_with_pointers(&self) -> usize {
+        // SAFETY: the objects are frozen and have this descriptor. Each is finished if the first is.
+        unsafe {
+            let has_pointers = self.descriptor.pointers.is_some() && !self.first.is_unfinished();
+            if has_pointers { self.first.items(self.descriptor).1 } else { 0 }
+        }
+    }
+
+    /// Appends the pointers in these items of each object, and notes in `ends` where they end.
+    #[inline]
+    pub fn pointers_by_object(
+        &self,
+        items: Range<usize>,
+        locks: &Locks,
+        found: &mut Vec<Object>,
+        ends: &mut [usize],
+    ) {
+        assert!(items.end <= self.items_with_pointers());
+        let Some(pointers) = self.descriptor.pointers.filter(|_| !items.is_empty()) else {
+            return ends.fill(found.len());
+        };
+        let stride = self.descriptor.stride;
+        // SAFETY: the objects are frozen and finished, and have those items.
+        unsafe {
+            let first = self.first.items(self.descriptor).0;
+            if self.descriptor.has_length {
+                let first = first.add(items.start * stride);
+                pointers(first, items.len(), stride, locks, found, &mut []);
+                ends.fill(found.len());
+            } else {
+                pointers(first, self.count, self.size, locks, found, ends);
+            }
+        }
+    }
+
+    /// Shows the pointers of all its objects, some at a time. `buffer` is empty before and after.
+    #[inline]
+    pub fn pointers(
+        &self,
+        locks: &Locks,
+        buffer: &mut Vec<Object>,
+        mut each: impl FnMut(&[Object]),
+    ) {
+        let Some(pointers) = self.descriptor.pointers else { return };
+        let (count, step) = match self.items_with_pointers() {
+            len if self.descriptor.has_length => (len, self.descriptor.stride),
+            one => (one * self.count, self.size),
+        };
+        // SAFETY: there are so many finished items, at this distance, and they are frozen.
+        unsafe {
+            let items = self.first.items(self.descriptor).0;
+            for from in (0..count).step_by(BATCH) {
+                pointers(
+                    items.add(from * step),
+                    BATCH.min(count - from),
+                    step,
+                    locks,
+                    buffer,
+                    &mut [],
+                );
+                each(buffer);
+                buffer.clear();
+            }
+        }
+    }
+}

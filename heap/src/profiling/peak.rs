@@ -1,0 +1,84 @@
+//! Taking a profile when one is due.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tallyheap_accounting::Bytes;
+use tallyheap_profile::{Cause, Session};
+use tallyheap_sched::pool::Patience;
+
+use super::classes::Classes;
+use super::{Inspector, Sampling};
+use crate::scope::Processor;
+
+/// A program that computes for long without a safepoint is delayed once for each such spell.
+pub(super) const PATIENCE: Patience =
+    Patience { deadline: Duration::from_millis(500), twice: false, is_cancelled: &|| false };
+
+/// After a freeze that an absent processor made futile, the requester does not ask again for some
+/// time, unless the heap grows by the factor.
+#[derive(Clone, Copy)]
+pub(super) struct BackOff {
+    until: Instant,
+    below: Bytes,
+}
+
+impl Inspector {
+    /// Freezes the runtime and takes a profile, unless the heap turns out not to need one. Returns
+    /// false if that is because a processor was absent.
+    pub(super) fn profile(&self, session: &Session, cause: Cause) -> bool {
+        let is_settled = self.view(PATIENCE, |view| {
+            let held = view.held();
+            let Some(plan) = session.plan(cause, held) else { return view.absent.is_empty() };
+            let (spans, classes) = (view.spans(), &mut Classes::new(&self.profiler));
+            let census = plan.census.then(|| {
+                let survey = view.census(&spans, classes, session);
+                survey.finish(cause, &view.stats(), view.tables(), &view.absent)
+            });
+            let forest = plan.forest.then(|| view.retainers(&spans, classes, session.is_exact()));
+            session.submit(held, census, forest.map(|forest| forest.finish()));
+            true
+        });
+        session.flush();
+        is_settled
+    }
+}
+
+impl Sampling {
+    /// The recording, if it passes `test` and wants a profile for `cause`. `test` gets the bytes
+    /// that all heaps hold.
+    #[inline]
+    pub(super) fn due(
+        &self,
+        processor: &Processor,
+        cause: Cause,
+        test: impl FnOnce(&Session, Bytes) -> bool,
+    ) -> Option<Arc<Session>> {
+        let tools = self.is_on().then(|| self.tools.borrow())?;
+        let held = processor.allocator().journal().total_held();
+        let session = tools.sampler.session().filter(|session| test(session, held))?;
+        session.plan(cause, held)?;
+        let holds_back = |wait: BackOff| held < wait.below && Instant::now() < wait.until;
+        (cause == Cause::Refusal || !self.back_off.get().is_some_and(holds_back))
+            .then(|| session.clone())
+    }
+
+    /// The recording, if freeing so many bytes would end a peak of which it wants a profile.
+    #[inline]
+    pub(super) fn due_before(&self, processor: &Processor, freeing: Bytes) -> Option<Arc<Session>> {
+        self.due(processor, Cause::Reclaim, |session, held| {
+            session.note_local_peak(|| held);
+            session.is_large(freeing)
+        })
+    }
+
+    /// The processor must be in its safe region.
+    #[cold]
+    pub(super) fn profile(&self, processor: &Processor, session: &Session, cause: Cause) {
+        let began = Instant::now();
+        self.back_off.set((!self.inspector.profile(session, cause)).then(|| BackOff {
+            until: Instant::now() + 20 * began.elapsed(),
+            below: session.grown(processor.allocator().journal().total_held()),
+        }));
+    }
+}

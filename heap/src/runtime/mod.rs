@@ -1,0 +1,260 @@
+//! The processors' threads, and the way in from outside.
+
+mod builder;
+mod environment;
+mod exit;
+mod persistent;
+mod summary;
+
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io};
+
+use tallyheap_accounting::{Bytes, Histograms, Ledger, Stats};
+use tallyheap_chunks::Store;
+use tallyheap_profile::{Listener, RecordError, Recorder, Snapshot, warn};
+use tallyheap_sched::pool::Pool;
+
+pub use builder::{BuildError, Builder};
+use exit::AtExit;
+pub use persistent::Persistent;
+use summary::Format;
+
+use crate::object::Untraced;
+use crate::profiling::{Inspector, Sampling};
+use crate::scope::{AllocError, Heap, Processor, Settings, Unwinding, Wired, Wiring, World};
+use crate::space::Allocator;
+use crate::tables::SideTable;
+use crate::task::Task;
+
+impl Wiring for Wired {
+    type Observer = Sampling;
+}
+
+/// A set of processors, the memory that they share, and their counters.
+///
+/// Dropping it, and every [`Persistent`](crate::Persistent) state of it, stops its threads and
+/// returns its memory.
+pub struct Runtime {
+    ledger: Ledger,
+    threads: Arc<Threads>,
+}
+
+struct Threads {
+    world: Arc<World>,
+    handles: Vec<JoinHandle<()>>,
+    inspector: Arc<Inspector>,
+    /// Closes the socket and finishes the recording, before the threads end.
+    last_look: Option<AtExit>,
+    /// Prints the summary, after they have.
+    _summary: Option<AtExit>,
+}
+
+/// A panic ends its run, and the runtime is then as usable as before.
+impl RefUnwindSafe for Runtime {}
+impl UnwindSafe for Runtime {}
+
+impl Runtime {
+    /// The default settings, to change and then [`build`](Builder::build).
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    fn start(settings: Settings, summary: Option<Format>, listen: bool) -> io::Result<Self> {
+        let Settings { procs, stack_size, stress, .. } = settings;
+        let (ledger, writers) = Ledger::new(procs);
+        let (pool, workers) = Pool::new(procs);
+        let store = Store::new(settings.chunk_size, ledger.clone());
+        let store = Arc::new(store.with_limit(settings.heap_limit));
+        let world = Arc::new(World::new(settings, ledger.clone(), pool));
+        let inspector = Arc::new(Inspector::new(world.clone(), ledger.clone()));
+        let listener = listen.then(|| {
+            let inspector = inspector.clone();
+            Listener::open(ledger.clone(), stack_size, move |deadline, is_cancelled| {
+                inspector.snapshot(deadline, is_cancelled)
+            })
+        });
+        let listener = listener.and_then(|opened| opened.map_err(warn).ok());
+        let last_look = AtExit::new({
+            let inspector = inspector.clone();
+            move || {
+                drop(listener);
+                // A failure has been reported when it happened.
+                let _ = inspector.stop_recording();
+            }
+        });
+        let mut threads = Threads {
+            world,
+            handles: Vec::new(),
+            inspector,
+            last_look: Some(last_look),
+            _summary: None,
+        };
+        for (worker, writer) in workers.into_iter().zip(writers) {
+            let (world, store, inspector) =
+                (threads.world.clone(), store.clone(), threads.inspector.clone());
+            let thread = thread::Builder::new().name(format!("tallyheap-{}", worker.index()));
+            threads.handles.push(thread.stack_size(stack_size).spawn(move || {
+                let allocator = Allocator::new(writer, tallyheap_chunks::Pool::new(store), stress);
+                let observer = Sampling::new(inspector, worker.index());
+                Processor::serve(world, worker, allocator, observer);
+            })?);
+        }
+        threads._summary = summary.map(|format| {
+            let ledger = ledger.clone();
+            AtExit::new(move || format.print(&ledger))
+        });
+        Ok(Self { ledger, threads: Arc::new(threads) })
+    }
+
+    /// Another handle on the same processors.
+    fn share(&self) -> Self {
+        Self { ledger: self.ledger.clone(), threads: self.threads.clone() }
+    }
+
+    fn world(&self) -> &World {
+        &self.threads.world
+    }
+
+    /// Runs `body` on one of the processors, with a heap of its own, and returns its result. The
+    /// heap is then freed.
+    ///
+    /// Any number of threads may call this at once, and a task may call it too. Calls from outside
+    /// wait for a processor that has nothing to do. A task of another runtime counts as outside, and
+    /// blocks its own processor, so two runtimes must not call each other in a circle.
+    ///
+    /// # Panics
+    /// If `body` does, or with the message of the error that [`try_run`](Self::try_run) would
+    /// return. The runtime stays usable.
+    #[track_caller]
+    pub fn run<R: Send>(&self, body: impl Send + FnOnce(&Task<'_>) -> R) -> R {
+        match self.try_run(body) {
+            Ok(result) => result,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Like [`run`](Self::run), for a program that may not fit in memory.
+    ///
+    /// # Errors
+    /// If an allocation does not fit under the [heap limit](Builder::heap_limit), or the system
+    /// refuses it. The run's heap is freed, and the runtime stays usable.
+    ///
+    /// ```
+    /// let rt = tallyheap::Runtime::builder().heap_limit(8 << 20).build().unwrap();
+    /// let error = rt.try_run(|t| t.alloc_slice(0..10_000_000u32).len()).unwrap_err();
+    /// assert_eq!(error.requested.get(), 40_000_016);
+    /// assert_eq!(rt.try_run(|t| t.alloc_slice(0..1000u32).len()), Ok(1000));
+    /// ```
+    #[track_caller]
+    pub fn try_run<R: Send>(
+        &self,
+        body: impl Send + FnOnce(&Task<'_>) -> R,
+    ) -> Result<R, AllocError> {
+        let site = Location::caller();
+        let result = self.world().on_processor(|processor| {
+            let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
+            let (result, heap) = processor.call_on(Heap::root(false), job);
+            // A pin that outlived its run would be taken for an object once the memory is reused.
+            let is_empty = heap.tables().pins.mark() == 0 && heap.space().held() == Bytes::ZERO;
+            assert!(is_empty, "a run left something behind");
+            processor.write_off(&heap);
+            result
+        });
+        Ok(Unwinding::catch(result, 0)?.0)
+    }
+
+    /// Begins a recording, as [`Builder::record`] does, and returns the path of its file. Objects
+    /// that exist already are counted by type, and not by site.
+    ///
+    /// # Errors
+    /// If a setting is out of range, a recording is running, or the file cannot be written.
+    pub fn start_recording(&self, recorder: Recorder) -> Result<PathBuf, RecordError> {
+        self.threads.inspector.start_recording(recorder)
+    }
+
+    /// Ends the recording, and completes its file. The end of the runtime or of the process does
+    /// that too.
+    ///
+    /// # Errors
+    /// If no recording is running, or a write to its file has failed.
+    pub fn stop_recording(&self) -> Result<(), RecordError> {
+        self.threads.inspector.stop_recording()
+    }
+
+    /// Stops every processor at its next safepoint, captures all objects, and lets them go on. It
+    /// needs no recording, and runs no code of the program's but [`Trace`](crate::Trace).
+    ///
+    /// Any thread may call it, and so may a task. A processor that has not stopped after a second
+    /// is left out, and [named](Snapshot::absent); see [`Task::blocking`] and [`Task::poll`].
+    ///
+    /// ```
+    /// # let rt = tallyheap::Runtime::builder().procs(1).build().unwrap();
+    /// let _state = rt.persistent(|t| t.keep(t.alloc(t.alloc_str("hello"))));
+    /// let snapshot = rt.snapshot();
+    /// assert_eq!((snapshot.objects(), snapshot.held()), (2, rt.stats().held));
+    /// ```
+    pub fn snapshot(&self) -> Snapshot {
+        self.snapshot_within(Duration::from_secs(1))
+    }
+
+    /// Like [`snapshot`](Self::snapshot), with another time to wait for a processor.
+    pub fn snapshot_within(&self, deadline: Duration) -> Snapshot {
+        self.threads.inspector.snapshot(deadline, &|| false)
+    }
+
+    /// The number of processors.
+    pub fn procs(&self) -> usize {
+        self.ledger.procs()
+    }
+
+    /// The exact bytes of all objects allocated so far, on all processors.
+    ///
+    /// Any thread may ask at any time. The call is wait-free, and the figure never decreases.
+    #[inline]
+    pub fn bytes_allocated(&self) -> Bytes {
+        self.ledger.bytes_allocated()
+    }
+
+    /// Like [`bytes_allocated`](Self::bytes_allocated), for one processor. It is a single load.
+    /// `None` if there is no such processor.
+    #[inline]
+    pub fn bytes_allocated_of_proc(&self, proc: usize) -> Option<Bytes> {
+        self.ledger.bytes_allocated_of_proc(proc)
+    }
+
+    /// All counters and levels, for each processor and in total. It stops no processor.
+    pub fn stats(&self) -> Stats {
+        self.ledger.stats()
+    }
+
+    /// The histograms of all processors, merged.
+    pub fn histograms(&self) -> Histograms {
+        self.ledger.histograms()
+    }
+
+    /// The histograms of one processor, or `None` if there is no such processor.
+    pub fn histograms_of_proc(&self, proc: usize) -> Option<Histograms> {
+        self.ledger.histograms_of_proc(proc)
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.last_look = None;
+        self.world.stop();
+        for thread in self.handles.drain(..) {
+            // A processor aborts the process rather than panic.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").field("procs", &self.procs()).finish_non_exhaustive()
+    }
+}

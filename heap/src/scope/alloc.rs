@@ -1,0 +1,160 @@
+//! Finding room for a new object, and refusing it.
+
+use std::mem::needs_drop;
+use std::panic::Location;
+use std::thread;
+
+use tallyheap_accounting::Bytes;
+use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
+
+use super::{AllocError, Frame, Heap, Observer, Processor, Refusal, Site, Unwinding};
+use crate::object::{Descriptor, Object, Shape, WORD};
+use crate::tables::Finalizer;
+
+/// An allocation that has left the fast path.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    /// The descriptor of its type, which names no site and no label.
+    pub descriptor: &'static Descriptor,
+    pub len: usize,
+    pub size: usize,
+    pub site: Site,
+}
+
+impl Frame {
+    /// Counts an object of `len` items and writes its header. The caller must write the items
+    /// before its next safepoint.
+    #[inline]
+    #[track_caller]
+    pub fn reserve<S: Shape>(&self, len: usize) -> Object {
+        const {
+            assert!(
+                !needs_drop::<S::Item>(),
+                "a type that needs `Drop` cannot be put on the heap: see `alloc_owned`"
+            )
+        };
+        let placement = S::placement(len);
+        let aligned = S::ALIGN <= WORD
+            || S::ALIGN <= *CHUNK_SIZES.start()
+                && placement.gap(self.acting().allocator.frontier().addr()) == 0;
+        if aligned
+            && let Some(bump) = self.bump.get()
+            && let Some(start) = bump.advance(placement.size)
+        {
+            // SAFETY: the cursor has just taken room for the object from a chunk.
+            unsafe {
+                let object = Object::at(start);
+                object.begin(S::DESCRIPTOR, S::HAS_LENGTH.then_some(len));
+                return object;
+            }
+        }
+        self.reserve_slowly(S::DESCRIPTOR, len, placement.size)
+    }
+
+    /// Reserves an object that user code will fill. Until it is finished, a walk of its chunk leaves
+    /// its items alone, even if that code panics.
+    #[inline]
+    #[track_caller]
+    pub fn reserve_unfinished<S: Shape>(&self, len: usize) -> Object {
+        let object = self.reserve::<S>(len);
+        // SAFETY: the object is new.
+        unsafe { object.set_unfinished(true) };
+        object
+    }
+
+    #[cold]
+    #[track_caller]
+    fn reserve_slowly(&self, descriptor: &'static Descriptor, len: usize, size: usize) -> Object {
+        let (processor, site) = (self.acting(), Location::caller());
+        let request = Request { descriptor, len, size, site };
+        let batched = processor.observer.allocate_in_batch(processor, request);
+        batched.unwrap_or_else(|| alloc_slow(processor, request))
+    }
+
+    /// Lists the destructor of an object that this task has just made.
+    pub fn add_finalizer(&self, finalizer: Finalizer) {
+        self.acting().with_heap(|heap| heap.tables.finalizers.push(finalizer));
+    }
+}
+
+#[inline(never)]
+fn alloc_slow(processor: &Processor, request: Request) -> Object {
+    let Processor { allocator, observer, world, .. } = processor;
+    let Request { descriptor, len, size, .. } = request;
+    processor.poll();
+    processor.with_sample_view(|_| ());
+    // A rewind, a sample or a histogram may have left the limit short of a chunk that has room.
+    let within_budget = allocator.allocated() + Bytes::of(size) <= processor.budget_stop.get();
+    let simple = descriptor.align <= WORD && within_budget && !world.settings.stress;
+    let bumped = simple.then(|| allocator.bump_past_limit(size)).flatten();
+    let object = bumped.unwrap_or_else(|| place(processor, request));
+    // SAFETY: the object is new, and has room for its header and its length.
+    unsafe {
+        let header = observer.allocated(processor, object, request);
+        object.begin(header, descriptor.has_length.then_some(len));
+        processor.set_limit();
+        if world.settings.size_histogram {
+            allocator.journal().record_size(Bytes::of(size));
+        }
+        if bumped.is_none() {
+            object.set_unfinished(true);
+            observer.grew(processor);
+            object.set_unfinished(false);
+        }
+    }
+    object
+}
+
+#[inline(never)]
+fn place(processor: &Processor, Request { descriptor, size, site, .. }: Request) -> Object {
+    let requested = Bytes::of(size);
+    let placed = processor.with_heap(|heap| {
+        let scope = heap.innermost().site;
+        if let Some(budget) = heap.budget().and_then(|budget| budget.refusing(requested)) {
+            let (cause, used) = (Refusal::Budget(budget.limit()), budget.spent());
+            let error = AllocError { cause, requested, used, site, scope };
+            return Err(Unwinding::over_budget(error, budget.id()));
+        }
+        // A task that is unwinding already would abort the process.
+        if !heap.visibility.is_alone()
+            && !thread::panicking()
+            && let Some(unwinding) = heap.alarm.listen()
+        {
+            return Err(unwinding);
+        }
+        let placed = heap.space.place(descriptor.placement(size));
+        placed.map_err(|exhausted| out_of_memory(processor, heap, exhausted, requested, site))
+    });
+    placed.unwrap_or_else(|unwinding| unwinding.raise())
+}
+
+/// Unwinds unless a side table can grow by `bytes` under the heap limit. A destructor that runs
+/// during unwinding may pass the limit instead.
+#[cold]
+pub(crate) fn check_room(processor: &Processor, bytes: usize, site: Site) {
+    // The ledger learns the table's present size.
+    processor.settle();
+    if let Err(exhausted) = processor.allocator.check_room(bytes)
+        && !thread::panicking()
+    {
+        let refuse =
+            |heap: &mut Heap| out_of_memory(processor, heap, exhausted, Bytes::of(bytes), site);
+        processor.with_heap(refuse).raise()
+    }
+}
+
+fn out_of_memory(
+    processor: &Processor,
+    heap: &mut Heap,
+    exhausted: Exhausted,
+    requested: Bytes,
+    site: Site,
+) -> Unwinding {
+    let cause = match exhausted {
+        Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
+        _ => Refusal::System,
+    };
+    let (used, scope) = (processor.allocator.used(), heap.innermost().site);
+    processor.observer.refused(processor, heap);
+    heap.alarm.raise(AllocError { cause, requested, used, site, scope })
+}

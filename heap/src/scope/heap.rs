@@ -1,0 +1,200 @@
+//! The memory of one line of work, with its side tables and its open scopes.
+//!
+//! A run starts a [`Heap`], and so does a stolen branch. At the join, the branch's heap is appended
+//! to its owner's.
+
+use std::sync::Arc;
+
+use tallyheap_accounting::Bytes;
+use tallyheap_sched::policy::{Extent, Past};
+
+use super::error::Alarm;
+use super::forecast::Forecasts;
+use super::observer::TheNotes;
+use super::record::Sibling;
+use super::visibility::{Run, Visibility};
+use super::{Budget, Frame, Notes, ScopeRecord};
+use crate::space::Space;
+use crate::tables::{RangeStart, SideTable, Tables};
+
+pub(crate) struct Heap {
+    pub(super) space: Space,
+    pub(super) tables: Tables,
+    /// The registered scopes, outermost first.
+    pub(super) scopes: Vec<ScopeRecord>,
+    /// No scope below this index has a private sibling.
+    pub(super) shared_scopes: usize,
+    /// The outermost scope's [`ScopeRecord::largest`], once it has ended.
+    largest: Past,
+    pub(super) visibility: Visibility,
+    pub(super) alarm: Alarm,
+    pub(super) forecasts: Forecasts,
+    /// The budget of the fork that started this heap.
+    inherited_budget: Option<Arc<Budget>>,
+    /// What pins held when that was last warned of.
+    pub(super) warned_of: Bytes,
+    /// How many bytes the verifier may still walk outside the ranges that are collected.
+    pub(super) verifier_credit: u64,
+    pub(super) notes: TheNotes,
+}
+
+// SAFETY: a heap owns its chunks. It changes threads only while it is detached and its scopes have
+// no siblings, which are its only pointers into a stack.
+unsafe impl Send for Heap {}
+
+impl Heap {
+    /// The first heap of a new run, which is `persistent` if it outlives its call.
+    pub fn root(persistent: bool) -> Self {
+        Self::new(Visibility::root(Run::new(persistent)))
+    }
+
+    fn new(visibility: Visibility) -> Self {
+        Self {
+            space: Space::new(visibility.run.id),
+            tables: Tables::default(),
+            scopes: Vec::new(),
+            shared_scopes: 0,
+            largest: Past::default(),
+            visibility,
+            alarm: Alarm::default(),
+            forecasts: Forecasts::default(),
+            inherited_budget: None,
+            warned_of: Bytes::ZERO,
+            verifier_credit: 0,
+            notes: TheNotes::default(),
+        }
+    }
+
+    /// The heap for the second branch of the fork whose first is the scope at `depth`.
+    pub(super) fn branch(&self, depth: usize, notes: TheNotes) -> Self {
+        let fork = &self.scopes[depth];
+        Self {
+            alarm: self.alarm.clone(),
+            forecasts: self.forecasts.clone(),
+            inherited_budget: fork.budget.clone(),
+            notes,
+            ..Self::new(self.visibility.branch(self.space.id(), fork.start.position()))
+        }
+    }
+
+    #[inline]
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
+    pub fn scopes(&self) -> &[ScopeRecord] {
+        &self.scopes
+    }
+
+    #[inline]
+    pub fn visibility(&self) -> &Visibility {
+        &self.visibility
+    }
+
+    pub fn notes(&self) -> &TheNotes {
+        &self.notes
+    }
+
+    /// The budget of the innermost scope.
+    pub fn budget(&self) -> Option<&Arc<Budget>> {
+        self.scopes.last().map_or(&self.inherited_budget, |scope| &scope.budget).as_ref()
+    }
+
+    /// The bytes of the list of scopes.
+    pub fn list_size(&self) -> usize {
+        self.scopes.capacity() * size_of::<ScopeRecord>()
+    }
+
+    /// The start of a range that is still empty.
+    pub(super) fn here(&self) -> RangeStart {
+        RangeStart { space: self.space.mark(), tables: self.tables.mark() }
+    }
+
+    pub(super) fn innermost(&mut self) -> &mut ScopeRecord {
+        self.scopes.last_mut().expect("a scope is open")
+    }
+
+    /// Gives a record to `innermost` and to the unregistered scopes around it. It can, because
+    /// nothing but bumps has happened since they began.
+    pub(super) fn register(&mut self, innermost: Option<&Frame>) {
+        let (known, frames) = (self.scopes.len(), std::iter::successors(innermost, |f| f.parent()));
+        for frame in frames.take_while(|frame| !frame.is_registered()) {
+            let space = self.space.mark_at(frame.take_mark());
+            self.scopes.push(ScopeRecord {
+                start: RangeStart { space, tables: self.tables.mark() },
+                site: frame.site(),
+                sibling: frame.sibling().map_or(Sibling::None, Sibling::Private),
+                generations: None,
+                largest: Past::default(),
+                forced: false,
+                budget: self.budget().cloned(),
+            });
+        }
+        self.scopes[known..].reverse();
+        for (depth, scope) in self.scopes.iter_mut().enumerate().skip(known) {
+            let Some(samples) = self.notes.samples(depth) else { break };
+            scope.start.tables.samples = samples;
+        }
+    }
+
+    pub(super) fn pop_scope(&mut self) -> ScopeRecord {
+        let scope = self.scopes.pop().expect("a scope is open");
+        self.shared_scopes = self.shared_scopes.min(self.scopes.len());
+        self.notes.truncate(self.scopes.len());
+        scope
+    }
+
+    /// The bytes of the objects in the range from `start`.
+    pub(super) fn held_after(&self, start: &RangeStart) -> Bytes {
+        self.space.held() - start.space.totals().held
+    }
+
+    /// What the policy is told about the range from `start`.
+    pub(super) fn extent(&self, start: &RangeStart) -> Extent {
+        let (now, then) = (self.space.mark().totals(), start.space.totals());
+        let outside = self.tables.finalizers.outside() - start.tables.finalizers.1;
+        let mut extent = Extent::default();
+        extent.survived = now.survived - then.survived;
+        extent.fresh = now.held - then.held - extent.survived;
+        extent.footprint = now.footprint - then.footprint + outside;
+        extent.chunk_estimate = now.chunk_estimate - then.chunk_estimate;
+        extent
+    }
+
+    /// Notes that the innermost range has gained what `collection` left.
+    pub(super) fn note_survivors(&mut self, collection: Past) {
+        let largest = self.scopes.last_mut().map_or(&mut self.largest, |scope| &mut scope.largest);
+        if collection.after > largest.after {
+            *largest = collection;
+        }
+    }
+
+    /// Tells the ledger how the heap has changed.
+    pub(super) fn report(&mut self) {
+        self.space.report(self.list_size() + self.tables.size(), self.tables.finalizers.outside());
+    }
+
+    pub(super) fn compact_remembered(&mut self) {
+        let starts = self.scopes.iter_mut().flat_map(ScopeRecord::starts_mut);
+        self.tables.remembered.compact_if_doubled(starts, &self.space);
+    }
+
+    /// Appends the heap of a joined branch to the innermost range.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.space.absorb(other.space);
+        self.tables.append(other.tables);
+        self.compact_remembered();
+        self.alarm.join(&other.alarm);
+        self.note_survivors(other.largest);
+        self.publish();
+    }
+
+    /// Notes that other tasks may now reach every object of the heap.
+    pub(super) fn publish(&mut self) {
+        self.visibility.publish(self.space.position());
+    }
+}

@@ -1,0 +1,277 @@
+//! The state of one worker thread, and the ways from its fast paths into its heap.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::ptr;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+use tallyheap_accounting::{Bytes, Occupancy};
+use tallyheap_sched::pool::{Signal, Worker};
+
+use super::filter::Filters;
+use super::observer::TheObserver;
+use super::{BarrierView, Frame, Heap, Job, Observer, SafeRegion, SampleView, World, sharing};
+use crate::abort::abort_on_panic;
+use crate::space::Allocator;
+
+thread_local! {
+    static CURRENT: Cell<*const Processor> = const { Cell::new(ptr::null()) };
+}
+
+/// Counts by which a loop tells whether a step has done anything that it must look at.
+#[derive(Default)]
+pub(super) struct Activity {
+    /// The calls of `with_heap`.
+    pub events: Cell<u64>,
+    /// The pointers that the barriers have written, and those that they have pinned.
+    pub writes: Cell<u64>,
+    pub pins: Cell<u64>,
+}
+
+/// It lives on its thread's stack, and no other thread changes it. The first fields are all that
+/// the fast paths need.
+#[repr(C, align(64))]
+pub(crate) struct Processor {
+    pub(super) allocator: Allocator,
+    /// The only task that may act. It is null while the runtime itself is at work.
+    pub(super) innermost: Cell<*const Frame>,
+    pub(super) signal: Arc<CachePadded<Signal>>,
+    pub(super) activity: Activity,
+    pub(super) filters: Filters,
+    pub(super) world: Arc<World>,
+    /// The count of allocated bytes up to which they have been charged to a budget.
+    charged: Cell<Bytes>,
+    /// The count at which the budget has to be looked at again.
+    pub(super) budget_stop: Cell<Bytes>,
+    pub(super) worker: Worker<Job>,
+    pub(super) observer: TheObserver,
+    /// Whether the heaps are lent, so that this thread must leave them alone (I10).
+    pub(super) is_in_safe_region: Cell<bool>,
+    /// What the ledger has been told of the deque.
+    pub(super) deque_size: Cell<usize>,
+    /// The heaps of the tasks that wait further down the stack.
+    pub(super) suspended: RefCell<Vec<Heap>>,
+    pub(super) heap: RefCell<Heap>,
+}
+
+impl Processor {
+    /// Makes this thread a processor, and runs jobs until the world stops.
+    pub fn serve(
+        world: Arc<World>,
+        worker: Worker<Job>,
+        allocator: Allocator,
+        observer: TheObserver,
+    ) {
+        let this = &Self {
+            allocator,
+            innermost: Cell::new(ptr::null()),
+            signal: worker.signal().clone(),
+            activity: Activity::default(),
+            filters: Filters::new(world.settings.chunk_size),
+            world,
+            charged: Cell::default(),
+            budget_stop: Cell::new(Bytes::new(u64::MAX)),
+            worker,
+            observer,
+            is_in_safe_region: Cell::new(false),
+            deque_size: Cell::new(0),
+            suspended: RefCell::default(),
+            heap: RefCell::new(Heap::root(false)),
+        };
+        // SAFETY: the allocator is new, and it stays where it is for as long as this heap exists.
+        unsafe { this.heap.borrow_mut().space.attach(&this.allocator) };
+        CURRENT.set(this);
+        abort_on_panic(|| sharing::run_jobs(this));
+        CURRENT.set(ptr::null());
+    }
+
+    /// Calls `use_it` with the processor that this thread is, of whichever runtime.
+    pub(super) fn with_current<R>(use_it: impl FnOnce(Option<&Self>) -> R) -> R {
+        // SAFETY: `CURRENT` names a processor only while `serve` is on this thread's stack.
+        use_it(unsafe { CURRENT.get().as_ref() })
+    }
+
+    pub fn index(&self) -> usize {
+        self.worker.index()
+    }
+
+    #[inline]
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    #[inline]
+    pub fn allocator(&self) -> &Allocator {
+        &self.allocator
+    }
+
+    #[inline]
+    pub fn filters(&self) -> &Filters {
+        &self.filters
+    }
+
+    #[inline]
+    pub fn observer(&self) -> &TheObserver {
+        &self.observer
+    }
+
+    /// The frame of the task that may act, if there is one.
+    #[inline]
+    pub fn innermost(&self) -> Option<&Frame> {
+        // SAFETY: the innermost frame is on this thread's stack (I9).
+        unsafe { self.innermost.get().as_ref() }
+    }
+
+    /// Whether a budget is in force.
+    pub fn has_budget(&self) -> bool {
+        self.budget_stop.get() != Bytes::new(u64::MAX)
+    }
+
+    /// The current heap, to read. It lacks records for the unregistered scopes.
+    #[inline]
+    pub fn heap(&self) -> Ref<'_, Heap> {
+        self.heap.borrow()
+    }
+
+    /// Registers every open scope, lets `change` work on the whole heap, and brings the ledger and
+    /// the fast paths up to date with what it did.
+    pub(super) fn with_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        abort_on_panic(|| assert!(!self.is_in_safe_region.get(), "the heap is lent"));
+        let heap = &mut *self.heap.borrow_mut();
+        let innermost = self.suspend();
+        let result = abort_on_panic(|| {
+            self.observer.close_batch(self, &mut heap.tables.samples);
+            let now = self.allocator.allocated();
+            let uncharged = now - self.charged.replace(now);
+            heap.budget().inspect(|budget| budget.charge(uncharged));
+            // SAFETY: the frame is on this thread's stack (I9).
+            heap.register(unsafe { innermost.as_ref() });
+
+            let result = change(heap);
+
+            heap.report();
+            self.filters.refresh(heap);
+            let chunk = Bytes::of(self.world.settings.chunk_size);
+            let stop = heap.budget().map(|budget| now + budget.least_left().min(chunk));
+            self.budget_stop.set(stop.unwrap_or(Bytes::new(u64::MAX)));
+            self.set_limit();
+            result
+        });
+        self.activity.events.update(|count| count + 1);
+        // SAFETY: it is what `suspend` returned.
+        unsafe { self.resume(innermost) };
+        result
+    }
+
+    /// Registers every open scope, charges the budget and updates the ledger.
+    pub fn settle(&self) {
+        self.with_heap(|_| ());
+    }
+
+    /// A cheaper way in, for a barrier of the task that is acting. `change` must run no user code.
+    pub fn with_barrier_view<R>(&self, change: impl FnOnce(BarrierView<'_>) -> R) -> R {
+        if !self.innermost().is_some_and(Frame::is_registered) {
+            self.settle();
+        }
+        abort_on_panic(|| {
+            change(BarrierView { processor: self, heap: &mut self.heap.borrow_mut() })
+        })
+    }
+
+    /// The same for the observer. It registers no scope.
+    #[inline]
+    pub fn with_sample_view<R>(&self, change: impl FnOnce(SampleView<'_>) -> R) -> R {
+        abort_on_panic(|| {
+            let heap = &mut *self.heap.borrow_mut();
+            self.observer.close_batch(self, &mut heap.tables.samples);
+            change(heap.sample_view())
+        })
+    }
+
+    /// Lets allocation run to the end of the chunk, the budget or the observer's next stop, unless
+    /// every object has to be seen.
+    #[inline]
+    pub fn set_limit(&self) {
+        let sees_all = self.world.settings.stress || self.world.settings.size_histogram;
+        let stop = self.budget_stop.get().min(self.observer.stop());
+        self.allocator.set_limit(if sees_all { Bytes::ZERO } else { stop });
+    }
+
+    /// Answers a request for work or for a freeze, if there is one.
+    #[inline]
+    pub fn poll(&self) {
+        if self.signal.at_safepoint() {
+            self.answer();
+        }
+    }
+
+    #[cold]
+    pub(super) fn answer(&self) {
+        if self.signal.wants_stop() {
+            SafeRegion::of(self).during(|| ());
+        }
+        if self.signal.wants_work() {
+            sharing::share_forks(self);
+        }
+    }
+
+    /// Suspends the innermost task, if there is one, and returns it. No task can act afterwards.
+    #[inline]
+    pub(super) fn suspend(&self) -> *const Frame {
+        self.innermost().inspect(|frame| frame.bump.set(None));
+        self.innermost.replace(ptr::null())
+    }
+
+    /// Makes `frame` the innermost, while there is none.
+    ///
+    /// # Safety
+    /// It must be null, or a frame of this processor with no open scope inside it (I9).
+    #[inline]
+    pub(super) unsafe fn resume(&self, frame: *const Frame) {
+        self.innermost.set(frame);
+        // SAFETY: the allocator outlives the processor's frames.
+        let bump = unsafe { (*ptr::from_ref(&self.allocator)).bump() };
+        self.innermost().inspect(|frame| frame.bump.set(Some(bump)));
+    }
+
+    /// Suspends the current task, runs `job` on `heap` as a call from that task, and returns the
+    /// heap as `job` left it. `heap` must be the first of its run, and `job` must not unwind.
+    pub fn call_on<R>(&self, mut heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
+        heap.visibility.called_from(&self.heap().visibility);
+        self.run_on(heap, job)
+    }
+
+    /// The same for any heap, which inherits nothing from the current task.
+    pub(super) fn run_on<R>(&self, heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
+        let swap = |current: &mut Heap, next: Heap| {
+            current.space.detach();
+            let previous = std::mem::replace(current, next);
+            // SAFETY: the only space that was attached has just been detached, and this one will be
+            // before it leaves the processor.
+            unsafe { current.space.attach(&self.allocator) };
+            previous
+        };
+        self.with_heap(|current| {
+            current.report();
+            self.allocator.journal().adopt(heap.space.reported());
+            self.suspended.borrow_mut().push(swap(current, heap));
+        });
+        let caller = self.suspend();
+        let result = abort_on_panic(job);
+        let heap = self.with_heap(|current| {
+            current.report();
+            self.allocator.journal().hand_over(current.space.reported());
+            swap(current, self.suspended.borrow_mut().pop().expect("it was pushed above"))
+        });
+        // SAFETY: it is what `suspend` returned, and the job's scopes have ended.
+        unsafe { self.resume(caller) };
+        self.signal.renew();
+        (result, heap)
+    }
+
+    /// Takes a heap that was handed over off the books. It is empty, or is about to be absorbed.
+    pub fn write_off(&self, heap: &Heap) {
+        self.allocator.journal().adopt(heap.space.reported());
+        self.allocator.journal().heap_changed(heap.space.reported(), &Occupancy::default());
+    }
+}

@@ -1,0 +1,79 @@
+//! What a heap knows of its open scopes.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use tallyheap_sched::policy::Past;
+use tallyheap_sched::pool::Handoff;
+
+use super::{Budget, HeapHandle, Processor, Site};
+use crate::tables::RangeStart;
+
+/// An open scope that has been registered.
+pub(crate) struct ScopeRecord {
+    pub(super) start: RangeStart,
+    pub(super) site: Site,
+    pub(super) sibling: Sibling,
+    /// It has these if it is a loop that has collected.
+    pub(super) generations: Option<Box<Generations>>,
+    /// The collection inside the range that left the most.
+    pub(super) largest: Past,
+    /// Whether its next safepoint must collect.
+    pub(super) forced: bool,
+    pub(super) budget: Option<Arc<Budget>>,
+}
+
+impl ScopeRecord {
+    pub fn start(&self) -> &RangeStart {
+        &self.start
+    }
+
+    pub fn site(&self) -> Site {
+        self.site
+    }
+
+    /// The start of the smallest range that can be collected on its own.
+    pub(super) fn youngest(&self) -> &RangeStart {
+        self.generations.as_ref().map_or(&self.start, |generations| &generations.young)
+    }
+
+    /// The starts of its ranges, oldest first.
+    pub(super) fn starts_mut(&mut self) -> impl Iterator<Item = &mut RangeStart> {
+        let young = self.generations.as_mut().map(|generations| &mut generations.young);
+        std::iter::once(&mut self.start).chain(young)
+    }
+}
+
+/// The old and the young part of a loop's range.
+#[derive(Clone, Copy)]
+pub(super) struct Generations {
+    /// The end of the last survivors.
+    pub young: RangeStart,
+    pub last_whole: Past,
+    pub last_young: Past,
+    /// The last whole collection and the young ones since, as if they had been one.
+    pub combined: Past,
+}
+
+/// What a scope that is the first branch of a fork knows of the second.
+pub(crate) enum Sibling {
+    None,
+    /// It is on its owner's stack, and no other processor knows of it.
+    Private(NonNull<BranchHeader>),
+    Shared(SharedFork),
+}
+
+/// The start of a second branch, whatever its closure.
+pub(crate) struct BranchHeader {
+    /// Runs the branch as the outermost scope of the processor's heap. The caller must be the one
+    /// thread that runs it, and its owner must be waiting.
+    pub run_stolen: unsafe fn(NonNull<BranchHeader>, &Processor, Site),
+}
+
+/// A fork whose second branch went on the deque.
+pub(crate) struct SharedFork {
+    /// If the branch is stolen, its heap comes back here.
+    pub(super) done: Arc<Handoff<HeapHandle>>,
+    /// How many pins the heap had at the fork.
+    pub(super) pins: usize,
+}

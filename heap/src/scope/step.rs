@@ -1,0 +1,116 @@
+//! The end of a loop's step.
+//!
+//! An unregistered loop whose state has no pointers is freed at each step. A registered one is looked
+//! at only after an event, and cannot be freed once it has written a pointer to an outer slot. So
+//! after a write or a pin, and until the next event, its steps are followed one by one. A step that
+//! writes no pointer outside its own objects is freed and gives up its pins, since nothing can reach
+//! what it made or read. A table that most steps only search thus costs no garbage.
+
+use tallyheap_accounting::Bytes;
+
+use super::{Frame, Observer, Processor, safepoint};
+use crate::abort::abort_on_panic;
+use crate::object::{RootSet, Roots};
+use crate::tables::{SampleMark, SideTable};
+
+/// What a loop remembers from one step to the next.
+#[derive(Default)]
+pub(crate) struct Pace {
+    /// The processor's event count when the loop last looked at its heap.
+    seen: u64,
+    /// Its count of writes and pins then.
+    barriers: u64,
+    /// The start of the current step, while steps are followed.
+    step: Option<StepStart>,
+}
+
+struct StepStart {
+    frontier: usize,
+    writes: u64,
+    pins: usize,
+    samples: SampleMark,
+}
+
+impl Frame {
+    #[inline]
+    pub fn end_step<S: RootSet>(&self, mut state: S, pace: &mut Pace) -> S {
+        let processor = self.processor();
+        if self.is_plain() {
+            self.end_plain(&state);
+        } else if self.is_watched() {
+            if !state.has_pointers() {
+                state = self.end_step_slowly(state);
+            }
+        } else if processor.activity.events.get() != pace.seen {
+            state = self.end_step_slowly(state);
+            *pace = Pace {
+                seen: processor.activity.events.get(),
+                barriers: barriers(processor),
+                step: None,
+            };
+        } else if state.has_pointers() {
+            pace.step = None;
+        } else if barriers(processor) != pace.barriers {
+            // SAFETY: the step's borrow has ended, it keeps no pointers, and it had no event.
+            unsafe { next_step(processor, &mut pace.step) };
+        }
+        processor.poll();
+        state
+    }
+
+    #[cold]
+    pub fn end_step_slowly<S: RootSet>(&self, mut state: S) -> S {
+        // SAFETY: the step's borrow has ended, so the state is all that can point into the range.
+        unsafe { self.end_step_with_roots(state.as_roots()) };
+        state
+    }
+
+    /// # Safety
+    /// As for [`safepoint::end_step`]. A watched loop must have no roots.
+    unsafe fn end_step_with_roots(&self, roots: Roots<'_>) {
+        self.check_innermost();
+        // SAFETY: the roots are complete (I3).
+        unsafe {
+            if !(self.is_watched() && self.end_watched(None, false)) {
+                safepoint::end_step(self.processor(), roots);
+            }
+        }
+    }
+}
+
+#[inline]
+fn barriers(processor: &Processor) -> u64 {
+    processor.activity.writes.get() + processor.activity.pins.get()
+}
+
+/// Frees the step from `start` unless it has written a pointer outside itself, and begins the next.
+///
+/// # Safety
+/// Only slots may point to the step's objects, and `with_heap` must not have run since `start`.
+#[inline(never)]
+unsafe fn next_step(processor: &Processor, start: &mut Option<StepStart>) {
+    let Processor { allocator, observer, activity, filters, .. } = processor;
+    abort_on_panic(|| {
+        let (tables, writes) = (&mut processor.heap.borrow_mut().tables, activity.writes.get());
+        observer.close_batch(processor, &mut tables.samples);
+        // If memory is at a peak, the step's objects stay, so that the profiler sees them at the
+        // next safepoint.
+        if let Some(start) = start
+            && start.writes == writes
+            && !observer.is_peak(processor, Bytes::of(allocator.frontier().addr() - start.frontier))
+        {
+            observer.freeing(&tables.samples, start.samples);
+            // SAFETY: the step has written no slot outside itself, so its objects are dead.
+            unsafe {
+                tables.samples.truncate(start.samples);
+                tables.pins.truncate(start.pins);
+                allocator.rewind(start.frontier);
+            }
+        }
+        let frontier = allocator.frontier().addr();
+        // A write to an object of an earlier step has to pass the barrier, to be counted.
+        filters.narrow_local(frontier);
+        let (pins, samples) = (tables.pins.mark(), tables.samples.mark());
+        *start = Some(StepStart { frontier, writes, pins, samples });
+    });
+}

@@ -1,0 +1,48 @@
+//! Finding an object's space, and its place there, from the key in its chunk's tag.
+//!
+//! A key has the space's number in its high half and the chunk's index in its low half. It is one
+//! word so that a reader with a stale pointer cannot see halves from different times.
+
+use std::sync::Mutex;
+
+use tallyheap_accounting::sync::lock_std;
+
+use crate::object::Object;
+
+/// The key of a space's first chunk.
+#[derive(Clone, Copy)]
+pub(crate) struct SpaceId(u64);
+
+impl SpaceId {
+    pub(super) fn key(self, index: usize) -> u64 {
+        self.0 | u64::from(u32::try_from(index).expect("a heap has under 2^32 chunks"))
+    }
+
+    /// The index of the object's chunk, if that is in this space.
+    #[inline]
+    pub fn index_of(self, object: Object) -> Option<usize> {
+        u32::try_from(object.key().wrapping_sub(self.0)).ok().map(|index| index as usize)
+    }
+}
+
+/// An id that no other space has until this is dropped.
+pub(super) struct UniqueId(pub SpaceId);
+
+/// How many ids have been issued, and those that are free again.
+static IDS: Mutex<(u64, Vec<SpaceId>)> = Mutex::new((0, Vec::new()));
+
+impl UniqueId {
+    pub fn new() -> Self {
+        let (issued, free) = &mut *lock_std(&IDS);
+        Self(free.pop().unwrap_or_else(|| {
+            *issued += 1;
+            SpaceId(*issued << 32)
+        }))
+    }
+}
+
+impl Drop for UniqueId {
+    fn drop(&mut self) {
+        lock_std(&IDS).1.push(self.0);
+    }
+}
