@@ -31,8 +31,9 @@ pub(crate) struct Alive {
     young: Generation,
     old: Generation,
     births: u64,
-    /// For each remainder, no id so far is higher. A processor's ids rise in steps of the number of
-    /// processors, so this spares most births a search.
+    /// The highest id so far, for each remainder of an id divided by the number of processors. A
+    /// processor's ids rise in steps of that number, so most births are seen to be new without a
+    /// search.
     highest: Box<[u64]>,
 }
 
@@ -55,10 +56,10 @@ impl Alive {
         let highest = &mut self.highest[(id % self.highest.len() as u64) as usize];
         let is_new = id > std::mem::replace(highest, id.max(*highest));
         let replaced = if is_new { None } else { self.remove(id) };
-        if self.young.slots.len() == YOUNG {
+        if self.young.entries.len() == YOUNG {
             self.promote();
         }
-        self.young.push(Slot { id, micros, ordinal: self.births, allocation: Some(allocation) });
+        self.young.push(Entry { id, micros, ordinal: self.births, allocation: Some(allocation) });
         self.births += 1;
         replaced
     }
@@ -82,24 +83,24 @@ impl Alive {
     #[cold]
     fn promote(&mut self) {
         let Self { young, old, .. } = self;
-        if old.slots.len() - old.index.len() > old.index.len() / 4 {
+        if old.entries.len() - old.index.len() > old.index.len() / 4 {
             old.compact();
         }
-        young.slots.drain(..).filter(Slot::is_alive).for_each(|slot| old.push(slot));
+        young.entries.drain(..).filter(Entry::is_alive).for_each(|entry| old.push(entry));
         young.index.clear();
     }
 }
 
 /// A [`Life`], or the gap that it has left.
 #[derive(Debug)]
-struct Slot {
+struct Entry {
     id: u64,
     micros: u64,
     ordinal: u64,
     allocation: Option<Allocation>,
 }
 
-impl Slot {
+impl Entry {
     fn is_alive(&self) -> bool {
         self.allocation.is_some()
     }
@@ -113,7 +114,7 @@ impl Slot {
 #[derive(Debug, Default)]
 struct Generation {
     /// In the order of their ordinals.
-    slots: Vec<Slot>,
+    entries: Vec<Entry>,
     /// The positions of those that are alive, by id.
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
@@ -121,40 +122,41 @@ struct Generation {
 
 impl Generation {
     #[inline]
-    fn push(&mut self, slot: Slot) {
-        let Self { slots, index, hasher } = self;
-        let position = u32::try_from(slots.len()).expect("memory ends before 2^32 slots do");
-        let rehash = |&at: &u32| hash(hasher, slots[at as usize].id);
-        index.insert_unique(hash(hasher, slot.id), position, rehash);
-        slots.push(slot);
+    fn push(&mut self, entry: Entry) {
+        let Self { entries, index, hasher } = self;
+        let position = u32::try_from(entries.len()).expect("memory ends before 2^32 entries do");
+        let rehash = |&at: &u32| hash(hasher, entries[at as usize].id);
+        index.insert_unique(hash(hasher, entry.id), position, rehash);
+        entries.push(entry);
     }
 
     #[inline]
     fn remove(&mut self, id: u64) -> Option<Life> {
-        let is_it = |&at: &u32| self.slots[at as usize].id == id;
+        let is_it = |&at: &u32| self.entries[at as usize].id == id;
         let (position, _) = self.index.find_entry(hash(&self.hasher, id), is_it).ok()?.remove();
-        let slot = &mut self.slots[position as usize];
-        let life = slot.life();
-        slot.allocation = None;
+        let entry = &mut self.entries[position as usize];
+        let life = entry.life();
+        entry.allocation = None;
         life
     }
 
     fn born(&self, ordinals: Range<u64>) -> impl Iterator<Item = Life> {
         // Callers mostly ask for the latest, or for the earliest.
-        let first = match &self.slots[..] {
-            [.., last] if last.ordinal < ordinals.start => self.slots.len(),
-            slots => slots.partition_point(|slot| slot.ordinal < ordinals.start),
+        let first = match &self.entries[..] {
+            [.., last] if last.ordinal < ordinals.start => self.entries.len(),
+            entries => entries.partition_point(|entry| entry.ordinal < ordinals.start),
         };
-        let slots = self.slots[first..].iter().take_while(move |slot| slot.ordinal < ordinals.end);
-        slots.filter_map(Slot::life)
+        let entries =
+            self.entries[first..].iter().take_while(move |entry| entry.ordinal < ordinals.end);
+        entries.filter_map(Entry::life)
     }
 
     /// Closes the gaps. The index is renumbered in place, which is faster than hashing again.
     fn compact(&mut self) {
         let mut before = 0;
-        // For each 64 slots, how many are alive before them, and a bit for each that is.
-        let blocks = Vec::from_iter(self.slots.chunks(64).map(|block| {
-            let bits = block.iter().rfold(0, |bits, slot| bits << 1 | u64::from(slot.is_alive()));
+        // For each 64 entries, how many are alive before them, and a bit for each that is.
+        let blocks = Vec::from_iter(self.entries.chunks(64).map(|block| {
+            let bits = block.iter().rfold(0, |bits, entry| bits << 1 | u64::from(entry.is_alive()));
             before += bits.count_ones();
             (before - bits.count_ones(), bits)
         }));
@@ -162,12 +164,12 @@ impl Generation {
             let (before, bits) = blocks[*position as usize / 64];
             *position = before + (bits & ((1 << (*position % 64)) - 1)).count_ones();
         }
-        self.slots.retain(Slot::is_alive);
+        self.entries.retain(Entry::is_alive);
     }
 }
 
-/// Ids that are close come at about the same time, so they get places that are close, and share
-/// their cache misses. The table takes the place from the low bits, and a tag from the top seven.
+/// Nearby ids are used at about the same time, so they are hashed to nearby buckets, which saves
+/// cache misses. The table takes the bucket from the low bits, and a tag from the top seven.
 #[inline]
 fn hash(hasher: &DefaultHashBuilder, id: u64) -> u64 {
     let within = id % NEIGHBOURS;
@@ -217,7 +219,7 @@ mod tests {
         for id in 100..100_000 {
             alive.insert(id, 0, Allocation::default());
             alive.remove(id - 100);
-            assert!(alive.old.slots.len() <= 125 + YOUNG);
+            assert!(alive.old.entries.len() <= 125 + YOUNG);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Fits the estimates by site to the exact figures by type.
 //!
-//! A profile has the exact bytes of each *cell*: one type and label in one holder. Samples only
+//! A profile has the exact bytes of each *cell*: one type and label in one scope. Samples only
 //! decide how a cell is divided among sites, so a type with one site is exact even when sampled.
 
 use std::cmp::Reverse;
@@ -30,7 +30,7 @@ pub(crate) struct SiteFigures {
     pub objects_allocated: u64,
     pub samples: u64,
     /// `bytes_at_peak` by the open scope that holds them.
-    pub holders: BTreeMap<ScopeId, u64>,
+    pub by_scope: BTreeMap<ScopeId, u64>,
     /// The parts of `bytes_at_peak` that are kept, garbage, unexamined and in an open scope. The
     /// state of the rest is unknown, for lack of samples.
     pub states: [u64; 4],
@@ -114,7 +114,7 @@ impl Recording {
             add(&mut site.bytes_at_peak, bytes);
             add(&mut site.objects_at_peak, objects);
             add(&mut site.samples_at_peak, share.samples);
-            add(site.holders.entry(cell.holder).or_default(), bytes);
+            add(site.by_scope.entry(cell.holder).or_default(), bytes);
             if share.samples > 0 && self.snapshot().is_none() {
                 let SiteShare { kept, garbage, unexamined, .. } = *share;
                 let open = share.bytes.saturating_sub(sum([kept, garbage, unexamined]));

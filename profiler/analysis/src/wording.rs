@@ -102,7 +102,7 @@ pub(crate) fn tail(text: &str, width: usize) -> String {
         return text.into();
     }
     let end: String = fitting(text.chars().rev(), width).into_iter().rev().collect();
-    // Half the name of a directory says nothing.
+    // Drop a directory's name that the cut has left incomplete.
     end.split_once('/').map_or_else(|| end.clone(), |(_, rest)| format!("…/{rest}"))
 }
 

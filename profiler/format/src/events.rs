@@ -1,6 +1,6 @@
 //! What happened when: the frames of a trace.
 
-use crate::wire::{Malformed, Wire, put_step, take_step};
+use crate::wire::{Malformed, Wire, put_delta, take_delta};
 use crate::{MAX_ENTRIES, Names, ScopeId, SiteId, TextId};
 
 records! {
@@ -124,12 +124,12 @@ impl Wire for Events {
             match &event.kind {
                 EventKind::Birth(id, allocation) => {
                     begin(0);
-                    put_step(&mut born, *id, out);
+                    put_delta(&mut born, *id, out);
                     allocation.put(out);
                 }
                 EventKind::Death(id) => {
                     begin(1);
-                    put_step(&mut died, *id, out);
+                    put_delta(&mut died, *id, out);
                 }
                 EventKind::Collection(collection) => tagged!(2, collection),
                 EventKind::Steal(steal) => tagged!(3, steal),
@@ -153,8 +153,8 @@ impl Wire for Events {
             let tag = u64::take(input)?;
             micros = micros.checked_add(u64::take(input)?).ok_or("its events are out of order")?;
             let kind = match tag {
-                0 => EventKind::Birth(take_step(&mut born, input)?, Wire::take(input)?),
-                1 => EventKind::Death(take_step(&mut died, input)?),
+                0 => EventKind::Birth(take_delta(&mut born, input)?, Wire::take(input)?),
+                1 => EventKind::Death(take_delta(&mut died, input)?),
                 2 => EventKind::Collection(Wire::take(input)?),
                 3 => EventKind::Steal(Wire::take(input)?),
                 4 => EventKind::Reading(Wire::take(input)?),

@@ -3,7 +3,7 @@
 //! The objects are encoded while the program stands still, and are kept that way in memory. Most
 //! take a byte, and one or two more for each pointer.
 
-use crate::wire::{MAX_NUMBER, Malformed, Wire, leb128, put_step, step, take_step};
+use crate::wire::{MAX_NUMBER, Malformed, Wire, delta, leb128, put_delta, take_delta};
 use crate::{Absent, Names, Overhead, ScopeId, SiteId};
 
 const WORD: u64 = 8;
@@ -85,7 +85,7 @@ impl Objects {
         (size / WORD).put(out);
         if moved {
             holder.put(out);
-            put_step(&mut (self.next.1 / WORD), address / WORD, out);
+            put_delta(&mut (self.next.1 / WORD), address / WORD, out);
         }
         if many {
             count.put(out);
@@ -124,7 +124,7 @@ impl Objects {
         for &end in ends {
             put((end - from) as u64);
             let mut last = object;
-            targets[from..end].iter().for_each(|to| put(step(&mut last, address(to) / WORD)));
+            targets[from..end].iter().for_each(|to| put(delta(&mut last, address(to) / WORD)));
             (object, from) = (object + row.size / WORD, end);
         }
         self.bytes.extend_from_slice(&scratch[..len]);
@@ -153,7 +153,7 @@ impl Objects {
             row.size = u64::take(input)?.checked_mul(WORD).ok_or(RANGE)?;
             if head & MOVED != 0 {
                 row.holder = Wire::take(input)?;
-                row.address = take_step(&mut (row.address / WORD), input)?.wrapping_mul(WORD);
+                row.address = take_delta(&mut (row.address / WORD), input)?.wrapping_mul(WORD);
             }
             for _ in 0..if head & MANY != 0 { u64::take(input)? } else { 1 } {
                 let (mut last, end) = (row.address / WORD, row.address.checked_add(row.size));
@@ -163,7 +163,7 @@ impl Objects {
                 }
                 targets.clear();
                 for _ in 0..pointers {
-                    targets.push(take_step(&mut last, input)?.wrapping_mul(WORD));
+                    targets.push(take_delta(&mut last, input)?.wrapping_mul(WORD));
                 }
                 let end = end.ok_or(RANGE)?;
                 each(row, &targets)?;

@@ -62,22 +62,28 @@ fn take_long(mut input: &[u8]) -> Result<(u64, &[u8]), Malformed> {
     }
 }
 
-/// The distance of `value` from `last`, with the sign in the lowest bit. It becomes the last.
+/// The difference of `value` from `last` in zigzag form, which has the sign in the lowest bit. Sets
+/// `last` to `value`.
 #[inline]
-pub(crate) fn step(last: &mut u64, value: u64) -> u64 {
-    let step = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
-    (step << 1 ^ step >> 63).cast_unsigned()
+pub(crate) fn delta(last: &mut u64, value: u64) -> u64 {
+    let delta = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
+    (delta << 1 ^ delta >> 63).cast_unsigned()
 }
 
+/// Appends the difference of `value` from `last` as a zigzag varint, and sets `last` to `value`.
 #[inline]
-pub(crate) fn put_step(last: &mut u64, value: u64, out: &mut Vec<u8>) {
-    step(last, value).put(out);
+pub fn put_delta(last: &mut u64, value: u64, out: &mut Vec<u8>) {
+    delta(last, value).put(out);
 }
 
+/// Reads what [`put_delta`] wrote. Returns the value, and sets `last` to it.
+///
+/// # Errors
+/// If the input ends within the number, or that has more than 64 bits.
 #[inline]
-pub(crate) fn take_step(last: &mut u64, input: &mut &[u8]) -> Result<u64, Malformed> {
-    let folded = u64::take(input)?;
-    *last = last.wrapping_add(folded >> 1 ^ (folded & 1).wrapping_neg());
+pub fn take_delta(last: &mut u64, input: &mut &[u8]) -> Result<u64, Malformed> {
+    let zigzag = u64::take(input)?;
+    *last = last.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
     Ok(*last)
 }
 

@@ -33,7 +33,8 @@ pub(super) fn pairs<'a>(before: &'a [Site], after: &'a [Site]) -> Vec<Pair<'a>> 
     pairs
 }
 
-/// How much speaks for two sites being one. Lines that are added above a site leave its column.
+/// A score for how likely two sites are to be the same. An equal column counts, because adding
+/// lines above a site does not change its column.
 ///
 /// Two pairs that have moved outweigh one that has not: a site may move to another's old line.
 fn likeness(old: &Site, new: &Site) -> f64 {

@@ -45,7 +45,7 @@ pub fn pprof(recording: &Recording, out: impl Write) -> io::Result<()> {
         }
     }
     let mut builder = Builder::default();
-    // The format wants this one first.
+    // The format requires the first string to be empty.
     builder.string("");
     builder.describe(recording);
     sites.iter().for_each(|site| builder.sample(recording.names(), site));
@@ -61,7 +61,7 @@ struct Builder {
     profile: Profile,
     strings: HashMap<String, i64>,
     locations: HashMap<StackFrame, u64>,
-    /// Saves wording a scope again for each site inside it.
+    /// The location of each scope, so that its name is not formatted again for each site inside it.
     scopes: HashMap<Scope, u64>,
 }
 

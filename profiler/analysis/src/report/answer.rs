@@ -25,12 +25,12 @@ fn moment(summary: &Summary) -> String {
         return held + ".";
     };
     format!(
-        "{held}, and {part} of {whole} ({amount}) is {site}{keepers}.",
+        "{held}, and {part} of {whole} ({amount}) is {site}{retention}.",
         part = share(site.bytes_at_peak, summary.profiled()),
         whole = if summary.profiled() == summary.peak_held_bytes { "it" } else { "what it covers" },
         amount = size(site.bytes_at_peak),
         site = site.origin.mention(),
-        keepers = keepers(summary, site),
+        retention = retention(summary, site),
     )
 }
 
@@ -47,7 +47,7 @@ fn peak(summary: &Summary) -> String {
     let part = share(site.bytes_at_peak, summary.profiled());
     let (_, state, bytes) = site.states.largest();
     format!(
-        "{peak}, and {part} of {whole} ({amount}) is {site}{keepers}. Of that, {most} is {state}.",
+        "{peak}, and {part} of {whole} ({amount}) is {site}{retention}. Of that, {most} is {state}.",
         whole = if size(summary.profiled()) == size(summary.peak_held_bytes) {
             "it".into()
         } else {
@@ -55,13 +55,13 @@ fn peak(summary: &Summary) -> String {
         },
         amount = amount(site.bytes_at_peak, summary.exact),
         site = site.origin.mention(),
-        keepers = keepers(summary, site),
+        retention = retention(summary, site),
         most = share(bytes, site.bytes_at_peak),
     )
 }
 
 /// What retains most of a site's objects, and which scope holds most.
-fn keepers(summary: &Summary, site: &Site) -> String {
+fn retention(summary: &Summary, site: &Site) -> String {
     let retained = match main_path(&summary.retainers, &site.origin).as_deref() {
         None | Some([]) => None,
         Some([only]) => Some(format!("retained by {}", mention(only))),
@@ -71,13 +71,13 @@ fn keepers(summary: &Summary, site: &Site) -> String {
             head(&nearest.origin.name, NAME)
         )),
     };
-    let held = site.holders.first().filter(|holder| holder.scope != 0).map(|holder| {
-        let extent = match holder.bytes_at_peak {
+    let held = site.holders.first().filter(|held| held.scope != 0).map(|held| {
+        let extent = match held.bytes_at_peak {
             bytes if bytes == site.bytes_at_peak => "",
             bytes if bytes > site.bytes_at_peak / 2 => "mostly ",
             _ => "partly ",
         };
-        format!("{extent}held by the scope {}", tail(&summary.scopes[holder.scope].name, NAME))
+        format!("{extent}held by the scope {}", tail(&summary.scopes[held.scope].name, NAME))
     });
     match (retained, held) {
         (Some(retained), Some(held)) => format!(", {retained} and {held}"),

@@ -61,7 +61,10 @@ impl Report {
             collections: totals.total.collections,
             profile: recording.profile().map(runtime::moment),
             types: sites::types(profile, &namer),
-            holders: sites::holders(&mut namer, profile.types.iter().map(|t| (t.holder, t.bytes))),
+            holders: sites::holding_scopes(
+                &mut namer,
+                profile.types.iter().map(|t| (t.holder, t.bytes)),
+            ),
             retainers: retainers::forest(profile, &sites, &mut namer),
             memory: runtime::memory(profile),
             sizes: runtime::sizes(profile, totals),

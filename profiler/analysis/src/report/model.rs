@@ -26,7 +26,7 @@ pub(crate) struct Summary {
     pub profile: Option<Moment>,
     pub sites: Vec<Site>,
     pub types: Vec<Type>,
-    pub holders: Vec<Holder>,
+    pub holders: Vec<HoldingScope>,
     pub retainers: Vec<Retainer>,
     pub memory: Vec<Part>,
     pub sizes: Vec<SizeClass>,
@@ -66,7 +66,7 @@ pub(crate) struct Site {
     pub samples: u64,
     pub outlived_share: Option<f64>,
     pub states: States,
-    pub holders: Vec<Holder>,
+    pub holders: Vec<HoldingScope>,
     pub chains: Vec<Chain>,
 }
 
@@ -110,8 +110,9 @@ pub(crate) struct Type {
     pub objects_at_peak: u64,
 }
 
+/// A scope and the bytes that it holds. The JSON calls it a holder.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Holder {
+pub(crate) struct HoldingScope {
     pub scope: usize,
     pub bytes_at_peak: u64,
 }

@@ -1,11 +1,11 @@
-//! The heap by site, by type and by holder.
+//! The heap by site, by type and by the scope that holds it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tallyheap_format::{Profile, ScopeId};
 
-use super::model::{Chain, Holder, Site, States, Type};
+use super::model::{Chain, HoldingScope, Site, States, Type};
 use super::origin::{Namer, Origin};
 use crate::Recording;
 use crate::arithmetic::{add, ratio, sum};
@@ -35,7 +35,8 @@ fn merge(
     let known = [0, 1, 2, 3].map(|state| sum(group.iter().map(|site| site.states[state])));
     let [reachable, garbage, unexamined, open] = known;
     let unknown = bytes_at_peak.saturating_sub(sum(known));
-    let shares = group.iter().flat_map(|site| site.holders.iter().map(|(&id, &bytes)| (id, bytes)));
+    let shares =
+        group.iter().flat_map(|site| site.by_scope.iter().map(|(&id, &bytes)| (id, bytes)));
     let columns = group.iter().map(|figures| namer.names.site(figures.site).place.column);
     let objects_at_peak = total(|site| site.objects_at_peak);
     let interval = if recording.is_exact() { 1 } else { recording.start().sample_interval };
@@ -51,7 +52,7 @@ fn merge(
         samples: total(|site| site.samples),
         outlived_share: ratio(total(|site| site.outlived), total(|site| site.examined)),
         states: States { reachable, garbage, unexamined, open, unknown },
-        holders: holders(namer, shares),
+        holders: holding_scopes(namer, shares),
         chains: chains(namer, group),
     }
 }
@@ -85,18 +86,20 @@ fn chains(namer: &mut Namer<'_>, group: &[SiteFigures]) -> Vec<Chain> {
 }
 
 /// The sums of `shares` by scope, largest first.
-pub(super) fn holders(
+pub(super) fn holding_scopes(
     namer: &mut Namer<'_>,
     shares: impl Iterator<Item = (ScopeId, u64)>,
-) -> Vec<Holder> {
+) -> Vec<HoldingScope> {
     let mut sums = BTreeMap::new();
     for (scope, bytes) in shares.filter(|&(_, bytes)| bytes > 0) {
         add(sums.entry(namer.scope(scope)).or_default(), bytes);
     }
-    let mut holders: Vec<_> =
-        sums.into_iter().map(|(scope, bytes_at_peak)| Holder { scope, bytes_at_peak }).collect();
-    holders.sort_by_key(|holder| Reverse(holder.bytes_at_peak));
-    holders
+    let mut scopes: Vec<_> = sums
+        .into_iter()
+        .map(|(scope, bytes_at_peak)| HoldingScope { scope, bytes_at_peak })
+        .collect();
+    scopes.sort_by_key(|scope| Reverse(scope.bytes_at_peak));
+    scopes
 }
 
 /// One entry for each type and label, largest first.

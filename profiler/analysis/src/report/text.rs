@@ -14,12 +14,12 @@ use crate::wording::{WIDTH, amount, head, paragraph, percent, share, size, tail,
 struct Rows {
     sites: usize,
     types: usize,
-    holders: usize,
+    scopes: usize,
     retainers: usize,
 }
 
-const ROWS: Rows = Rows { sites: 6, types: 4, holders: 3, retainers: 6 };
-const ROWS_BESIDE_A_TRACE: Rows = Rows { sites: 4, types: 2, holders: 1, retainers: 3 };
+const ROWS: Rows = Rows { sites: 6, types: 4, scopes: 3, retainers: 6 };
+const ROWS_BESIDE_A_TRACE: Rows = Rows { sites: 4, types: 2, scopes: 1, retainers: 3 };
 const PARTS: usize = 8;
 /// The columns of a size, a share and the gap after them.
 const LEAD: usize = 19;
@@ -36,7 +36,7 @@ pub(super) fn write(f: &mut Formatter<'_>, summary: &Summary) -> Result {
     sites(f, summary, rows.sites)?;
     if let Some(profile) = summary.profile.as_ref().filter(|profile| profile.held_bytes > 0) {
         types(f, summary, rows.types)?;
-        holders(f, summary, rows.holders)?;
+        holding_scopes(f, summary, rows.scopes)?;
         retainers(f, summary, profile, rows.retainers)?;
     }
     summary.profile.as_ref().map_or(Ok(()), |profile| memory(f, summary, profile))?;
@@ -142,22 +142,17 @@ fn types(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
     remainder(f, summary, true, summary.types.iter().skip(rows).map(|entry| entry.bytes_at_peak))
 }
 
-fn holders(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
+fn holding_scopes(f: &mut Formatter<'_>, summary: &Summary, rows: usize) -> Result {
     writeln!(f)?;
     row(f, when(summary), "share", "open scope that holds it")?;
-    for holder in summary.holders.iter().take(rows) {
-        let scope = &summary.scopes[holder.scope];
+    for held in summary.holders.iter().take(rows) {
+        let scope = &summary.scopes[held.scope];
         let around = scope.parent.filter(|&parent| parent != 0);
         let name = around
             .map(|parent| format!("{}  in {}", scope.name, summary.scopes[parent].name))
             .filter(|both| display_width(both) <= WIDTH - LEAD)
             .unwrap_or_else(|| tail(&scope.name, WIDTH - LEAD));
-        row(
-            f,
-            &size(holder.bytes_at_peak),
-            &share(holder.bytes_at_peak, summary.profiled()),
-            &name,
-        )?;
+        row(f, &size(held.bytes_at_peak), &share(held.bytes_at_peak, summary.profiled()), &name)?;
     }
     remainder(f, summary, true, summary.holders.iter().skip(rows).map(|h| h.bytes_at_peak))
 }

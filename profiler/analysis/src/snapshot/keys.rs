@@ -28,7 +28,7 @@ impl By {
     }
 }
 
-/// What does not tell the bins apart is empty.
+/// What the objects of one bin have in common. The fields that the binning ignores are empty.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Key<'a> {
     pub type_name: &'a str,

@@ -4,7 +4,7 @@ use tallyheap_format::{Row, ScopeId, SiteId};
 
 use super::HeapError;
 
-/// Neighbours that are alike, and have consecutive numbers.
+/// Adjacent objects of one size, site and scope. Their numbers are consecutive.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
     address: u64,
@@ -12,7 +12,7 @@ pub(super) struct Run {
     pub count: u32,
     pub size: u64,
     pub site: SiteId,
-    pub holder: ScopeId,
+    pub scope: ScopeId,
 }
 
 impl Run {
@@ -22,7 +22,7 @@ impl Run {
     }
 }
 
-/// All about the objects but their pointers.
+/// The objects' addresses, sizes, sites and scopes.
 #[derive(Default)]
 pub(super) struct Layout {
     runs: Vec<Run>,
@@ -32,13 +32,13 @@ pub(super) struct Layout {
 impl Layout {
     /// Gives one object, whose size is not 0, the next number.
     #[inline]
-    pub fn push(&mut self, Row { holder, site, address, size, .. }: Row) {
-        let next = (address, size, site, holder);
+    pub fn push(&mut self, Row { holder: scope, site, address, size, .. }: Row) {
+        let next = (address, size, site, scope);
         match self.runs.last_mut() {
-            Some(run) if (run.end(), run.size, run.site, run.holder) == next => run.count += 1,
+            Some(run) if (run.end(), run.size, run.site, run.scope) == next => run.count += 1,
             _ => {
                 let first = self.len() as u32;
-                self.runs.push(Run { address, first, count: 1, size, site, holder });
+                self.runs.push(Run { address, first, count: 1, size, site, scope });
             }
         }
         self.run_of.push(self.runs.len() as u32 - 1);

@@ -47,7 +47,8 @@ impl Loader {
         Ok(loader)
     }
 
-    /// It keeps within the head's totals, and so within [`MOST`].
+    /// Refuses more objects or pointers than the snapshot's totals give, so neither exceeds
+    /// [`MOST`].
     #[inline]
     fn add(&mut self, row: Row, targets: &[u64]) -> Result<(), HeapError> {
         if row.size > 0 {

@@ -46,7 +46,7 @@ use dominators::Dominators;
 use layout::Layout;
 use lists::Lists;
 
-/// In place of an object's number.
+/// The number that stands for no object.
 const NONE: u32 = u32::MAX;
 
 /// The objects of a snapshot, numbered from 0 in the order of the file.

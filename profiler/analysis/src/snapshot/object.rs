@@ -58,7 +58,7 @@ impl<'a> Object<'a> {
 
     /// The open scope that holds it. See [`Heap::names`].
     pub fn scope(self) -> ScopeId {
-        self.heap.layout.run(self.number).holder
+        self.heap.layout.run(self.number).scope
     }
 
     /// What it points to, in the order of its fields, once for each pointer.

@@ -39,18 +39,18 @@ impl Heap {
     /// A profile with nothing but the types, sites and sizes.
     fn shares(&self, bare: &[SiteId]) -> Profile {
         let (mut types, mut sites, mut sizes) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for &Run { holder, site, size, count, .. } in self.layout.runs() {
+        for &Run { scope, site, size, count, .. } in self.layout.runs() {
             let (class, bits) = (bare[site as usize], size.ilog2());
             let (objects, bytes) = (u64::from(count), u64::from(count) * size);
-            let empty = TypeShare { holder, site: class, objects: 0, bytes: 0 };
-            let share = types.entry((holder, class)).or_insert(empty);
+            let empty = TypeShare { holder: scope, site: class, objects: 0, bytes: 0 };
+            let share = types.entry((scope, class)).or_insert(empty);
             (share.objects, share.bytes) = (share.objects + objects, share.bytes + bytes);
             let share = sizes.entry(bits).or_insert(SizeClass { bits, objects: 0, bytes: 0 });
             (share.objects, share.bytes) = (share.objects + objects, share.bytes + bytes);
             // A snapshot does not say how its samples were drawn, so each stands only for itself.
             if site != class {
-                let empty = SiteShare { holder, site, ..SiteShare::default() };
-                let share = sites.entry((holder, site)).or_insert(empty);
+                let empty = SiteShare { holder: scope, site, ..SiteShare::default() };
+                let share = sites.entry((scope, site)).or_insert(empty);
                 (share.objects, share.bytes) = (share.objects + objects, share.bytes + bytes);
                 share.samples = share.objects;
             }
@@ -65,7 +65,7 @@ impl Heap {
 
     /// The tree of dominators, in which objects that are dominated by the same sites are one node.
     fn retainers(&self, bare: &[SiteId]) -> Retainers {
-        let (mut forest, mut samples) = (Forest::default(), BTreeMap::<_, u64>::new());
+        let (mut forest, mut samples) = (RetainerForest::default(), BTreeMap::<_, u64>::new());
         let all_have_sites =
             self.layout.runs().iter().all(|run| run.site != bare[run.site as usize]);
         // The node of each dominator of the current object.
@@ -110,18 +110,18 @@ fn bare_sites(names: &mut Names) -> Vec<SiteId> {
 
 /// Retainers, whose positions count from 1.
 #[derive(Default)]
-struct Forest {
+struct RetainerForest {
     nodes: Vec<Retainer>,
     known: HashMap<(u32, ScopeId, SiteId), u32>,
 }
 
-impl Forest {
+impl RetainerForest {
     /// Where an object goes whose dominator is in `parent`.
     #[inline]
-    fn position(&mut self, parent: u32, holder: ScopeId, site: SiteId) -> u32 {
+    fn position(&mut self, parent: u32, scope: ScopeId, site: SiteId) -> u32 {
         let node = |position: u32| Some(&self.nodes[position.checked_sub(1)? as usize]);
-        let holder = node(parent).map_or(holder, |above| above.holder);
-        if let Some(&position) = self.known.get(&(parent, holder, site)) {
+        let scope = node(parent).map_or(scope, |above| above.holder);
+        if let Some(&position) = self.known.get(&(parent, scope, site)) {
             return position;
         }
         let path = successors(Some(parent), |&at| Some(node(at)?.parent)).take_while(|&at| at != 0);
@@ -131,13 +131,13 @@ impl Forest {
             Some(earlier) => earlier,
             // What has no room counts with its dominator, or as unknown if it has none.
             None if parent != 0 && (is_full || path.count() == Retainers::MAX_DEPTH) => parent,
-            None if is_full && (holder, site) != (0, 0) => self.position(0, 0, 0),
+            None if is_full && (scope, site) != (0, 0) => self.position(0, 0, 0),
             None => {
-                self.nodes.push(Retainer { parent, holder, site, ..Retainer::default() });
+                self.nodes.push(Retainer { parent, holder: scope, site, ..Retainer::default() });
                 self.nodes.len() as u32
             }
         };
-        self.known.insert((parent, holder, site), position);
+        self.known.insert((parent, scope, site), position);
         position
     }
 }

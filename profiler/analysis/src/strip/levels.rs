@@ -4,7 +4,7 @@ use std::io;
 
 use tallyheap_format::{Allocation, Combine, Reduction, SiteId};
 
-use super::spool::Spool;
+use super::spill::SpillFile;
 
 /// How a curve is coarsened.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ impl Resolution {
 }
 
 /// `[micros, site, level]`: from then on, the site has that level. Every site begins and ends at 0.
-pub(super) type Changes = Spool<3>;
+pub(super) type Changes = SpillFile<3>;
 
 /// Turns births and deaths into [`Changes`]. Intervals in which nothing changes cost nothing.
 pub(super) struct Levels {
@@ -40,7 +40,7 @@ struct Curve {
     /// The sum of the weights that are alive.
     bytes: u128,
     /// In this interval so far: the highest `bytes`, or their integral up to `since`.
-    figure: u128,
+    aggregate: u128,
     since: u64,
     /// The level in the last change.
     level: u64,
@@ -49,17 +49,19 @@ struct Curve {
 
 impl Curve {
     fn begin(&mut self, first: u64, combine: Combine) {
-        self.figure = if combine == Combine::Max { self.bytes } else { 0 };
+        self.aggregate = if combine == Combine::Max { self.bytes } else { 0 };
         (self.since, self.is_moving) = (first, true);
     }
 
-    /// Takes in that it has had its `bytes` until `micros`.
+    /// Updates `aggregate` for the time from `since` to `micros`, in which `bytes` did not change.
     #[inline]
     fn extend(&mut self, micros: u64, combine: Combine) {
         let elapsed = micros - std::mem::replace(&mut self.since, micros);
-        self.figure = match combine {
-            Combine::Max => self.figure.max(self.bytes),
-            Combine::Mean => self.figure.saturating_add(self.bytes.saturating_mul(elapsed.into())),
+        self.aggregate = match combine {
+            Combine::Max => self.aggregate.max(self.bytes),
+            Combine::Mean => {
+                self.aggregate.saturating_add(self.bytes.saturating_mul(elapsed.into()))
+            }
         };
     }
 }
@@ -132,8 +134,8 @@ impl Levels {
             let curve = &mut self.curves[site];
             curve.extend(end, combine);
             let level = clamped(match combine {
-                Combine::Max => curve.figure,
-                Combine::Mean => curve.figure / u128::from((end - first).max(1)),
+                Combine::Max => curve.aggregate,
+                Combine::Mean => curve.aggregate / u128::from((end - first).max(1)),
             });
             if std::mem::replace(&mut curve.level, level) != level {
                 self.changes.push([first, site as u64, level])?;

@@ -7,15 +7,15 @@ use std::sync::mpsc::SyncSender;
 use tallyheap_format::{Allocation, Event, EventKind, Events, Frame, Reader, SiteId};
 
 use super::error::temporary;
-use super::kept::{Step, Steps};
-use super::sieve::Sifted;
-use super::spool::Rows;
+use super::filter::Filtered;
+use super::kept::{KeptEvent, KeptEvents};
+use super::spill::Rows;
 
 const EVENTS_PER_FRAME: usize = 1 << 15;
 
 /// Puts the allocations between the other events.
 pub(super) struct Merge<'a> {
-    steps: Steps<'a>,
+    kept_events: KeptEvents<'a>,
     /// The changes in the levels of all allocations, and of the kept ones.
     changes: [Rows<'a, 3>; 2],
     sites: Vec<Site>,
@@ -34,12 +34,16 @@ struct Site {
 }
 
 impl<'a> Merge<'a> {
-    pub fn new(sifted: &'a mut Sifted, sites: usize, out: SyncSender<Frame>) -> io::Result<Self> {
-        let Sifted { steps, total_levels, kept_levels, .. } = sifted;
+    pub fn new(
+        filtered: &'a mut Filtered,
+        sites: usize,
+        out: SyncSender<Frame>,
+    ) -> io::Result<Self> {
+        let Filtered { kept_events, total_levels, kept_levels, .. } = filtered;
         let [total, kept] = [total_levels, kept_levels].map(|all| all.rows().map_err(temporary));
         Ok(Self {
-            first_id: steps.free_ids(),
-            steps: steps.in_order().map_err(temporary)?,
+            first_id: kept_events.free_ids(),
+            kept_events: kept_events.in_order().map_err(temporary)?,
             changes: [total?, kept?],
             sites: vec![Site::default(); sites],
             out,
@@ -47,17 +51,17 @@ impl<'a> Merge<'a> {
         })
     }
 
-    /// Sends all frames that follow the figures. `rest` is the recording with the other events.
-    pub fn run(mut self, rest: File) -> io::Result<()> {
-        let mut rest = Reader::new(rest).map_err(temporary)?;
-        while let Some(frame) = rest.next_frame().map_err(temporary)? {
+    /// Sends all frames that follow the figures. `others` is the recording with the other events.
+    pub fn run(mut self, others: File) -> io::Result<()> {
+        let mut others = Reader::new(others).map_err(temporary)?;
+        while let Some(frame) = others.next_frame().map_err(temporary)? {
             match frame {
                 Frame::Events(events) => events.0.into_iter().try_for_each(|e| self.event(e))?,
                 Frame::Names(_) | Frame::End => {}
                 other => self.frame(other)?,
             }
         }
-        rest.damage().map_or(Ok(()), |damage| Err(temporary(damage)))?;
+        others.damage().map_or(Ok(()), |damage| Err(temporary(damage)))?;
         self.allocations_through(u64::MAX)?;
         self.frame(Frame::End)
     }
@@ -79,15 +83,15 @@ impl<'a> Merge<'a> {
 
     fn allocations_through(&mut self, latest: u64) -> io::Result<()> {
         while let Some(boundary) = self.next_boundary().filter(|&boundary| boundary <= latest) {
-            boundary.checked_sub(1).map_or(Ok(()), |before| self.steps_through(before))?;
+            boundary.checked_sub(1).map_or(Ok(()), |before| self.kept_events_through(before))?;
             self.cross(boundary)?;
         }
-        self.steps_through(latest)
+        self.kept_events_through(latest)
     }
 
-    fn steps_through(&mut self, latest: u64) -> io::Result<()> {
-        while let Some(step) = self.steps.next(latest).map_err(temporary)? {
-            let Step { micros, is_birth, id, allocation } = step;
+    fn kept_events_through(&mut self, latest: u64) -> io::Result<()> {
+        while let Some(event) = self.kept_events.next(latest).map_err(temporary)? {
+            let KeptEvent { micros, is_birth, id, allocation } = event;
             let kind =
                 if is_birth { EventKind::Birth(id, allocation) } else { EventKind::Death(id) };
             self.push(micros, kind)?;

@@ -2,15 +2,16 @@
 //!
 //! Whether a birth stays is known only later, and the output begins with figures that are known
 //! only at the end. So reading fills temporary files, each in the order of time, and writing merges
-//! them: the kept births and deaths and each site's levels (`sieve`), and all else (`rest`).
+//! them: the kept births and deaths and each site's levels (`filter`), and all else
+//! (`other_events`).
 
 mod error;
+mod filter;
 mod kept;
 mod levels;
 mod merge;
-mod rest;
-mod sieve;
-mod spool;
+mod other_events;
+mod spill;
 
 use std::io::{self, Read, Write};
 use std::sync::mpsc;
@@ -20,10 +21,10 @@ use std::{panic, thread};
 use tallyheap_format::{Combine, Events, Frame, MAX_REDUCTIONS, Reduction, Writer};
 
 pub use self::error::StripError;
+use self::filter::{Filter, Filtered};
 use self::levels::Resolution;
 use self::merge::Merge;
-use self::rest::Rest;
-use self::sieve::{Sieve, Sifted};
+use self::other_events::OtherEvents;
 use crate::{Recording, Stream};
 
 /// How many frames may wait between two threads.
@@ -87,24 +88,25 @@ impl Strip {
         }
         let resolution = self.resolution.or_else(|| Resolution::of(stream.reductions().last()?));
         let interval_micros = resolution.map(|resolution| resolution.micros);
-        let mut sieve = Sieve::new(self.threshold_micros, resolution, stream.start().procs);
-        let mut rest = Rest::new(stream.start(), interval_micros).map_err(StripError::Temporary)?;
+        let mut filter = Filter::new(self.threshold_micros, resolution, stream.start().procs);
+        let mut others =
+            OtherEvents::new(stream.start(), interval_micros).map_err(StripError::Temporary)?;
 
-        divide(&mut stream, &mut sieve, &mut rest)?;
+        split_stream(&mut stream, &mut filter, &mut others)?;
         let source = stream.finish().map_err(unreadable)?;
-        let sifted = sieve.finish().map_err(StripError::Temporary)?;
-        let (rest, thinned) = rest.finish(source.names()).map_err(StripError::Temporary)?;
+        let filtered = filter.finish().map_err(StripError::Temporary)?;
+        let (others, thinned) = others.finish(source.names()).map_err(StripError::Temporary)?;
         let reduction = Reduction {
             threshold_micros: self.threshold_micros,
             interval_micros,
             combine: resolution.map(|resolution| resolution.combine).unwrap_or_default(),
-            end_micros: sifted.end_micros,
-            kept: sifted.kept,
-            removed: sifted.removed,
+            end_micros: filtered.end_micros,
+            kept: filtered.kept,
+            removed: filtered.removed,
             thinned,
             incomplete: !source.is_complete(),
         };
-        Ok(Stripped { source, reduction, sifted, rest })
+        Ok(Stripped { source, reduction, filtered, others })
     }
 }
 
@@ -113,8 +115,8 @@ impl Strip {
 pub struct Stripped {
     source: Recording,
     reduction: Reduction,
-    sifted: Sifted,
-    rest: std::fs::File,
+    filtered: Filtered,
+    others: std::fs::File,
 }
 
 impl Stripped {
@@ -133,7 +135,7 @@ impl Stripped {
     /// # Errors
     /// If `out` or a temporary file fails.
     pub fn write(self, out: impl Write) -> io::Result<()> {
-        let Self { source, reduction, mut sifted, rest } = self;
+        let Self { source, reduction, mut filtered, others } = self;
         let mut writer = Writer::new(out)?;
         writer.write(&Frame::Start(source.start().clone()))?;
         for reduction in source.reductions().iter().chain([&reduction]) {
@@ -146,26 +148,28 @@ impl Stripped {
         totals.iter().chain(&profile).try_for_each(|frame| writer.write(frame))?;
 
         let (sender, frames) = mpsc::sync_channel(FRAMES_AHEAD);
-        let merge = Merge::new(&mut sifted, source.names().sites.len(), sender)?;
+        let merge = Merge::new(&mut filtered, source.names().sites.len(), sender)?;
         thread::scope(|scope| {
-            let merging = scope.spawn(|| merge.run(rest));
+            let merging = scope.spawn(|| merge.run(others));
             frames.into_iter().try_for_each(|frame| writer.write(&frame))?;
             merging.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
         })
     }
 }
 
-/// Gives each its part of the stream. The sieve, which has the most to do, works on another thread.
-fn divide(
+/// Sends the births and deaths to `filter`, and all else to `others`. The filter has the most to
+/// do, so it runs on another thread.
+fn split_stream(
     stream: &mut Stream<impl Read>,
-    sieve: &mut Sieve,
-    rest: &mut Rest,
+    filter: &mut Filter,
+    others: &mut OtherEvents,
 ) -> Result<(), StripError> {
     thread::scope(|scope| {
         let (sender, frames) = mpsc::sync_channel::<Events>(FRAMES_AHEAD);
-        let sifting = scope.spawn(|| frames.into_iter().try_for_each(|frame| sieve.take(&frame.0)));
+        let filtering =
+            scope.spawn(|| frames.into_iter().try_for_each(|frame| filter.take(&frame.0)));
         while let Some(frame) = stream.next_frame().map_err(unreadable)? {
-            rest.take(&frame, stream.names()).map_err(StripError::Temporary)?;
+            others.take(&frame, stream.names()).map_err(StripError::Temporary)?;
             if let Frame::Events(events) = frame
                 && sender.send(events).is_err()
             {
@@ -173,8 +177,8 @@ fn divide(
             }
         }
         drop(sender);
-        let sifted = sifting.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
-        sifted.map_err(StripError::Temporary)
+        let filtered = filtering.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        filtered.map_err(StripError::Temporary)
     })
 }
 
@@ -182,7 +186,7 @@ fn unreadable(cause: io::Error) -> StripError {
     StripError::Input(cause.into())
 }
 
-/// Rounded up.
+/// The microseconds of `duration`, rounded up.
 fn micros(duration: Duration) -> u64 {
     duration.as_nanos().div_ceil(1000).try_into().unwrap_or(u64::MAX)
 }

@@ -43,8 +43,8 @@ pub(crate) struct OriginTally {
     pub freed: [u64; DECADES],
     /// The weight of the others.
     pub unfreed: u64,
-    /// The most that one of them stood for besides itself, if there was one.
-    pub grain: Option<u64>,
+    /// The most by which an allocation's weight exceeded its size, or `None` without allocations.
+    pub excess_weight: Option<u64>,
 }
 
 impl Digest {
@@ -77,7 +77,7 @@ impl Digest {
     }
 }
 
-/// A digest in the making.
+/// The state of the pass over the events that builds a [`Digest`].
 #[derive(Default)]
 struct Pass {
     digest: Digest,
@@ -122,8 +122,8 @@ impl Pass {
         digest.timeline.add(origin, weight, synthetic);
         if !synthetic {
             digest.last_birth = digest.micros;
-            let grain = &mut digest.origins[origin].grain;
-            *grain = Some(weight.saturating_sub(size)).max(*grain);
+            let excess_weight = &mut digest.origins[origin].excess_weight;
+            *excess_weight = Some(weight.saturating_sub(size)).max(*excess_weight);
         }
     }
 

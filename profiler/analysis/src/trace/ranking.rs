@@ -25,11 +25,11 @@ impl Span {
     }
 }
 
-/// The first [`RANKED`] of the spans on offer, at a constant cost for each.
+/// Keeps the first [`RANKED`] spans by rank, at an amortised constant cost for each span.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ranking {
     spans: Vec<Span>,
-    /// The rank of one that has been turned away.
+    /// The rank of a span that has been dropped. No span that ranks after it needs to be kept.
     cut: Option<Rank>,
 }
 

@@ -6,7 +6,7 @@ use crate::arithmetic::{add, clamp};
 
 /// The most buckets. A trace of more microseconds than this fills over half of them.
 const BUCKETS: usize = 256;
-/// The most curves. Beyond that, the half that has stayed lowest is given up.
+/// The most curves. When there would be more, the half with the lowest peaks is dropped.
 const CURVES: usize = 1024;
 
 /// The weight of some allocations that are alive. No sum of a file's weights overflows it.
@@ -29,7 +29,7 @@ impl Level {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Bucket {
     /// All allocations, at the moment when they weighed most.
-    pub crest: Level,
+    pub peak: Level,
     /// The highest of the exact counters.
     pub held: u64,
     pub mapped: u64,
@@ -42,8 +42,8 @@ pub(crate) struct Point {
     /// The least that it held for any length of time.
     pub lowest: u64,
     pub highest: u64,
-    /// Its part of the bucket's crest. Unlike maxima, these can be stacked.
-    pub at_crest: Level,
+    /// Its part of the bucket's peak. Unlike maxima, these can be stacked.
+    pub at_peak: Level,
 }
 
 /// One site through all buckets.
@@ -62,13 +62,14 @@ pub(crate) struct Curve {
 
 impl Curve {
     /// Accounts for the `level` that it has had since its last change.
-    fn catch_up(&mut self, level: Level, now: (u64, u64), crest_after: u64) {
-        // A reduction replaces one synthetic allocation with the next in no time, which is no dip.
+    fn catch_up(&mut self, level: Level, now: (u64, u64), changes_at_peak: u64) {
+        // A strip ends one synthetic allocation and begins the next in the same microsecond. A
+        // level that lasted for no time therefore does not count as the lowest.
         if now.0 > self.changed.0 {
             self.open.lowest = self.open.lowest.min(clamp(level.all));
         }
-        if crest_after >= self.changed.1 {
-            self.open.at_crest = level;
+        if changes_at_peak >= self.changed.1 {
+            self.open.at_peak = level;
         }
         self.changed = now;
     }
@@ -89,8 +90,8 @@ pub(crate) struct Timeline {
     reading: Reading,
     micros: u64,
     changes: u64,
-    /// The number of changes up to the open bucket's crest.
-    crest_after: u64,
+    /// The number of changes up to the open bucket's peak.
+    changes_at_peak: u64,
     /// What a site has to exceed to get a curve.
     admission: u64,
 }
@@ -125,8 +126,8 @@ impl Timeline {
             curve.open.highest = curve.open.highest.max(bytes);
             curve.highest = curve.highest.max(bytes);
         }
-        if self.total.all > self.open.crest.all {
-            (self.open.crest, self.crest_after) = (self.total, self.changes);
+        if self.total.all > self.open.peak.all {
+            (self.open.peak, self.changes_at_peak) = (self.total, self.changes);
         }
     }
 
@@ -141,7 +142,7 @@ impl Timeline {
         self.changes += 1;
         let (level, curve) = &mut self.sites[site];
         if let Some(curve) = *curve {
-            self.curves[curve].catch_up(*level, (self.micros, self.changes), self.crest_after);
+            self.curves[curve].catch_up(*level, (self.micros, self.changes), self.changes_at_peak);
         }
         level.change(weight, synthetic, by);
         self.total.change(weight, synthetic, by);
@@ -164,27 +165,27 @@ impl Timeline {
         let end = (self.buckets.len() as u64).saturating_mul(self.bucket_micros());
         for curve in &mut self.curves {
             let (level, _) = self.sites[curve.site];
-            curve.catch_up(level, (end, self.changes), self.crest_after);
+            curve.catch_up(level, (end, self.changes), self.changes_at_peak);
             curve.points.push(curve.open);
-            curve.open = Point { lowest: u64::MAX, highest: clamp(level.all), at_crest: level };
+            curve.open = Point { lowest: u64::MAX, highest: clamp(level.all), at_peak: level };
         }
         let Reading { held, mapped, .. } = self.reading;
-        self.open = Bucket { crest: self.total, held, mapped, collections: 0 };
-        self.crest_after = self.changes;
+        self.open = Bucket { peak: self.total, held, mapped, collections: 0 };
+        self.changes_at_peak = self.changes;
     }
 
     fn widen(&mut self) {
-        let crest_of = |pair: &[Bucket]| usize::from(pair[1].crest.all > pair[0].crest.all);
+        let higher_of = |pair: &[Bucket]| usize::from(pair[1].peak.all > pair[0].peak.all);
         for curve in &mut self.curves {
             let merge = |(pair, buckets): (&[Point], _)| Point {
                 lowest: pair[0].lowest.min(pair[1].lowest),
                 highest: pair[0].highest.max(pair[1].highest),
-                at_crest: pair[crest_of(buckets)].at_crest,
+                at_peak: pair[higher_of(buckets)].at_peak,
             };
             curve.points = curve.points.chunks(2).zip(self.buckets.chunks(2)).map(merge).collect();
         }
         let merge = |pair: &[Bucket]| {
-            let mut both = pair[crest_of(pair)];
+            let mut both = pair[higher_of(pair)];
             both.held = pair[0].held.max(pair[1].held);
             both.mapped = pair[0].mapped.max(pair[1].mapped);
             both.collections = pair[0].collections;

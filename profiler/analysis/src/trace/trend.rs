@@ -2,7 +2,7 @@
 
 /// The stretches into which a run is divided. The floor of each is a median, which ignores spikes.
 const WINDOWS: usize = 8;
-/// No shorter curve is judged.
+/// A curve with fewer buckets is too short to show a trend.
 pub(crate) const FEWEST_BUCKETS: usize = 2 * WINDOWS;
 /// How many standard deviations of sampling noise a rise has to exceed.
 const SIGMAS: f64 = 3.0;
@@ -16,14 +16,16 @@ pub(crate) enum Trend {
     Levelled { bytes: f64, from: usize },
 }
 
-/// Judges the `lowest` bytes of each bucket. One sample stands for `grain` bytes besides its own.
-pub(crate) fn judge(lowest: &[f64], grain: f64) -> Option<Trend> {
+/// Finds the trend in the `lowest` bytes of each bucket. One sample stands for `excess_weight`
+/// bytes besides its own, which determines the sampling noise.
+pub(crate) fn classify(lowest: &[f64], excess_weight: f64) -> Option<Trend> {
     let len = lowest.len();
     if len < FEWEST_BUCKETS {
         return None;
     }
-    // Twice, because the teeth of young collections ride on those of full ones.
-    let floor = without_teeth(&without_teeth(lowest, grain), grain);
+    // Young collections make a small sawtooth on top of the large one of full collections, so it
+    // takes two passes to remove both.
+    let floor = remove_sawtooth(&remove_sawtooth(lowest, excess_weight), excess_weight);
     let edge = |window: usize| window * len / WINDOWS;
     let windows: [f64; WINDOWS] = std::array::from_fn(|i| median(&floor[edge(i)..edge(i + 1)]));
     let [.., middle, _, recent, previous, bytes] = windows;
@@ -31,7 +33,7 @@ pub(crate) fn judge(lowest: &[f64], grain: f64) -> Option<Trend> {
 
     // Only the samples that came or went add noise to a difference.
     let fallen: f64 = lowest[edge(3)..].windows(2).map(|two| (two[0] - two[1]).max(0.0)).sum();
-    let noise = (grain * (late.abs() + 2.0 * fallen).min(bytes + middle)).sqrt();
+    let noise = (excess_weight * (late.abs() + 2.0 * fallen).min(bytes + middle)).sqrt();
     // The more garbage there is above a floor, the less sure its height is.
     let garbage = lowest[edge(3)..].iter().fold(0.0, |most, level| (level - bytes).max(most));
     let has_risen = late > (SIGMAS * noise).max((garbage / 4.0).clamp(bytes / 50.0, bytes / 8.0));
@@ -42,7 +44,7 @@ pub(crate) fn judge(lowest: &[f64], grain: f64) -> Option<Trend> {
         return Some(Trend::Growing { bytes, per_bucket: late / (len as f64 / 2.0) });
     }
 
-    let noise = (grain * bytes).sqrt();
+    let noise = (excess_weight * bytes).sqrt();
     let near = |other: f64| (other - bytes).abs() <= (bytes / 20.0).max(SIGMAS * noise);
     let is_plateau = near(previous) && windows.iter().all(|&other| other < bytes || near(other));
     let from = floor.iter().position(|&level| level >= bytes - (bytes / 20.0).max(noise))?;
@@ -50,14 +52,14 @@ pub(crate) fn judge(lowest: &[f64], grain: f64) -> Option<Trend> {
 }
 
 /// Takes the garbage out of a sawtooth: each rise shrinks to the part of it that outlasted the
-/// fall at its end. The last has no end yet, and is taken to fare like those before it.
-fn without_teeth(curve: &[f64], grain: f64) -> Vec<f64> {
+/// fall at its end. The last rise has not ended, and shrinks by the same share as those before it.
+fn remove_sawtooth(curve: &[f64], excess_weight: f64) -> Vec<f64> {
     let mut floor = curve.to_vec();
     let shrink = |rise: &mut [f64], kept: f64, risen: f64| {
         let (base, share) = (rise[0], (kept / risen.max(1.0)).clamp(0.0, 1.0));
         rise.iter_mut().for_each(|level| *level = level.min(base + (*level - base) * share));
     };
-    let mut teeth = teeth(curve, grain);
+    let mut teeth = teeth(curve, excess_weight);
     for &Tooth { start, end, top } in &teeth {
         shrink(&mut floor[start..end], curve[end] - curve[start], top - curve[start]);
     }
@@ -78,11 +80,11 @@ struct Tooth {
     top: f64,
 }
 
-fn teeth(curve: &[f64], grain: f64) -> Vec<Tooth> {
+fn teeth(curve: &[f64], excess_weight: f64) -> Vec<Tooth> {
     let mut teeth = Vec::<Tooth>::new();
     let (mut start, mut top) = (0, curve[0]);
     for (end, &level) in curve.iter().enumerate() {
-        if top - level > (top / 8.0).max(SIGMAS * (grain * top).sqrt()).min(top / 2.0) {
+        if top - level > (top / 8.0).max(SIGMAS * (excess_weight * top).sqrt()).min(top / 2.0) {
             match teeth.last_mut() {
                 // One fall can take several buckets, as when a strip has merged a part of it.
                 Some(last) if level < curve[start] && 4 * (end - start) < start - last.start => {

@@ -95,18 +95,18 @@ proptest! {
             let during = i as u64 * width..(i as u64 + 1) * width;
             // A bucket begins with what the last has left.
             let touched = during.start.saturating_sub(1)..during.end;
-            let crest = touched.clone().min_by_key(|&at| Reverse(level(at, &|_| true))).unwrap();
-            prop_assert_eq!(&timeline["bytes"][i], level(crest, &|_| true));
-            prop_assert_eq!(&timeline["synthetic_bytes"][i], level(crest, &|o| o.synthetic));
+            let peak = touched.clone().min_by_key(|&at| Reverse(level(at, &|_| true))).unwrap();
+            prop_assert_eq!(&timeline["bytes"][i], level(peak, &|_| true));
+            prop_assert_eq!(&timeline["synthetic_bytes"][i], level(peak, &|o| o.synthetic));
             let mut stacked = 0;
             for site in timeline["sites"].as_array().unwrap() {
                 let own = |at| level(at, &|o| site["line"] == o.line);
-                let synthetic = level(crest, &|o| site["line"] == o.line && o.synthetic);
+                let synthetic = level(peak, &|o| site["line"] == o.line && o.synthetic);
                 let (lowest, highest) = (during.clone().map(own).min(), touched.clone().map(own).max());
                 let found = ["bytes", "synthetic_bytes", "lowest_bytes", "highest_bytes"];
                 let found = found.map(|field| site[field][i].as_u64());
-                prop_assert_eq!(found, [Some(own(crest)), Some(synthetic), lowest, highest]);
-                stacked += own(crest);
+                prop_assert_eq!(found, [Some(own(peak)), Some(synthetic), lowest, highest]);
+                stacked += own(peak);
             }
             prop_assert_eq!(&timeline["bytes"][i], stacked);
         }

@@ -18,27 +18,27 @@ use crate::trace::ranking::Span;
 use crate::trace::timeline::{Curve, Level};
 use crate::trace::{DECADES, Digest, OriginTally};
 
-/// The highest curves in the timeline. As many leak suspects have theirs too.
+/// The timeline shows this many of the highest curves, and those of up to as many leak suspects.
 const CURVES: usize = 24;
 /// The most sites that have their own lifetimes.
 const HISTOGRAMS: usize = 1000;
 
 impl Request {
-    /// What the JSON and the page list unasked.
+    /// What the JSON and the page list by default.
     pub const DEFAULT: Self = Self { count: 100, synthetic: false };
 }
 
 impl Trace {
     pub(super) fn new(recording: &Recording, digest: &Digest, namer: &Namer<'_>) -> Self {
-        let verdicts = suspects::verdicts(recording, digest, namer);
+        let trends = suspects::trends(recording, digest, namer);
         let mut trace = Self {
             events: digest.events,
             dropped_events: digest.dropped,
             reductions: recording.reductions().iter().map(strip).collect(),
-            timeline: plot(digest, &verdicts.suspects, namer),
-            judged_micros: verdicts.micros,
-            growing: verdicts.growing,
-            levelled: verdicts.levelled,
+            timeline: plot(digest, &trends.suspects, namer),
+            judged_micros: trends.micros,
+            growing: trends.growing,
+            levelled: trends.levelled,
             lifetimes: lifetimes(&digest.origins, namer),
             allocations: Vec::new(),
             ranked: ranked(digest, namer),
@@ -78,7 +78,7 @@ fn plot(digest: &Digest, suspects: &[usize], namer: &Namer<'_>) -> Plot {
     let shown = |(rank, curve): &(usize, &Curve)| *rank < CURVES || suspects.contains(&curve.site);
     let series = |(_, Curve { site, points, .. }): (_, &Curve)| Series {
         origin: namer.origin(digest.origins[*site].site),
-        layer: layer(points.iter().map(|point| point.at_crest)),
+        layer: layer(points.iter().map(|point| point.at_peak)),
         lowest_bytes: points.iter().map(|point| point.lowest).collect(),
         highest_bytes: points.iter().map(|point| point.highest).collect(),
     };
@@ -88,7 +88,7 @@ fn plot(digest: &Digest, suspects: &[usize], namer: &Namer<'_>) -> Plot {
         held_bytes: buckets().map(|bucket| bucket.held).collect(),
         mapped_bytes: buckets().map(|bucket| bucket.mapped).collect(),
         collections: buckets().map(|bucket| bucket.collections).collect(),
-        all: layer(buckets().map(|bucket| bucket.crest)),
+        all: layer(buckets().map(|bucket| bucket.peak)),
         sites: curves.into_iter().enumerate().filter(shown).map(series).collect(),
     }
 }

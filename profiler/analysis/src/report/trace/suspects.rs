@@ -6,10 +6,10 @@ use super::model::{Growing, Levelled};
 use crate::Recording;
 use crate::report::origin::Namer;
 use crate::trace::Digest;
-use crate::trace::trend::{FEWEST_BUCKETS, Trend, judge};
+use crate::trace::trend::{FEWEST_BUCKETS, Trend, classify};
 
 #[derive(Default)]
-pub(super) struct Verdicts {
+pub(super) struct Trends {
     /// The time up to which the curves were judged, or 0 if that was too little of them.
     pub micros: u64,
     /// The fastest first.
@@ -20,23 +20,24 @@ pub(super) struct Verdicts {
     pub levelled: Vec<Levelled>,
 }
 
-pub(super) fn verdicts(recording: &Recording, digest: &Digest, namer: &Namer<'_>) -> Verdicts {
+pub(super) fn trends(recording: &Recording, digest: &Digest, namer: &Namer<'_>) -> Trends {
     let width = digest.timeline.bucket_micros();
     let end = ((horizon(recording, digest) / width) as usize).min(digest.timeline.buckets.len());
     // A program may allocate a little after it has begun to free everything.
     let end = end - end / 32;
     if end < FEWEST_BUCKETS {
-        return Verdicts::default();
+        return Trends::default();
     }
-    let highest = digest.timeline.buckets.iter().map(|bucket| bucket.crest.all).max().unwrap_or(0);
+    let highest = digest.timeline.buckets.iter().map(|bucket| bucket.peak.all).max().unwrap_or(0);
     let (mut growing, mut levelled) = (Vec::new(), Vec::new());
     for curve in &digest.timeline.curves {
         let tally = &digest.origins[curve.site];
-        let grain = tally.grain.unwrap_or(recording.start().sample_interval.saturating_sub(1));
+        let excess_weight =
+            tally.excess_weight.unwrap_or(recording.start().sample_interval.saturating_sub(1));
         let first = (curve.since.div_ceil(width) as usize).min(end);
         let lowest = Vec::from_iter(curve.points[first..end].iter().map(|at| at.lowest as f64));
         let origin = namer.origin(tally.site);
-        match judge(&lowest, grain as f64) {
+        match classify(&lowest, excess_weight as f64) {
             Some(Trend::Growing { bytes, per_bucket }) => {
                 let (floor_bytes, bytes_per_second) =
                     (bytes as u64, per_bucket * 1e6 / width as f64);
@@ -52,7 +53,7 @@ pub(super) fn verdicts(recording: &Recording, digest: &Digest, namer: &Namer<'_>
     growing.sort_by(|(_, a), (_, b)| b.bytes_per_second.total_cmp(&a.bytes_per_second));
     levelled.sort_by_key(|site| Reverse(site.floor_bytes));
     let (suspects, growing) = growing.into_iter().unzip();
-    Verdicts { micros: end as u64 * width, growing, suspects, levelled }
+    Trends { micros: end as u64 * width, growing, suspects, levelled }
 }
 
 /// The time after which the curves say nothing of a trend: a run frees everything at its end.
@@ -61,9 +62,10 @@ fn horizon(recording: &Recording, digest: &Digest) -> u64 {
     let end = reductions.iter().map(|strip| strip.end_micros).fold(digest.last_birth, u64::max);
     let undistorted = reductions.iter().map(|strip| {
         match (strip.interval_micros, strip.threshold_micros) {
-            // The last interval is merged with what came after.
+            // The last interval's level includes the time in which the run freed everything.
             (Some(interval), _) => end - end % interval,
-            // Of the short-lived, only the last were kept, which would look like growth.
+            // The strip kept short-lived allocations only if they were alive at the end, so the
+            // last stretch would look like growth.
             (None, Some(threshold)) if threshold < end / 2 => end - threshold,
             (None, _) => end,
         }

@@ -1,21 +1,24 @@
-//! A list of any length in little memory.
+//! A list of any length that spills to a temporary file, and so takes little memory.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+
+use tallyheap_format::{put_delta, take_delta};
 
 /// The rows that go to the file at once.
 const BLOCK: usize = 1 << 13;
 
 /// Rows of numbers. All but the latest are in a temporary file, which is made when it is needed.
 #[derive(Debug, Default)]
-pub(super) struct Spool<const N: usize> {
+pub(super) struct SpillFile<const N: usize> {
     file: Option<File>,
-    /// Each is its length, and then each number's distance from the one above it.
+    /// The number of blocks in the file. A block is its length in bytes, and then each number's
+    /// difference from the one in the row before.
     blocks: u64,
     latest: Vec<[u64; N]>,
 }
 
-impl<const N: usize> Spool<N> {
+impl<const N: usize> SpillFile<N> {
     #[inline]
     pub fn push(&mut self, row: [u64; N]) -> io::Result<()> {
         self.latest.push(row);
@@ -51,16 +54,9 @@ impl<const N: usize> Spool<N> {
         let mut bytes = Vec::with_capacity(2 * N * BLOCK);
         let mut above = [0; N];
         for row in self.latest.drain(..) {
-            for (number, above) in row.into_iter().zip(above) {
-                let step = number.wrapping_sub(above).cast_signed();
-                let mut rest = (step << 1 ^ step >> 63).cast_unsigned();
-                while rest >= 0x80 {
-                    bytes.push(rest as u8 | 0x80);
-                    rest >>= 7;
-                }
-                bytes.push(rest as u8);
+            for (number, above) in row.into_iter().zip(&mut above) {
+                put_delta(above, number, &mut bytes);
             }
-            above = row;
         }
         let file = match &mut self.file {
             Some(file) => file,
@@ -78,28 +74,21 @@ fn load<const N: usize>(file: &mut File, rows: &mut Vec<[u64; N]>) -> io::Result
     file.read_exact(&mut len)?;
     let mut bytes = vec![0; usize::from_ne_bytes(len)];
     file.read_exact(&mut bytes)?;
-    let (mut bytes, mut row) = (bytes.iter(), [0_u64; N]);
-    rows.extend((0..BLOCK).map(|_| {
+    let (mut bytes, mut row) = (&bytes[..], [0; N]);
+    rows.reserve(BLOCK);
+    for _ in 0..BLOCK {
         for number in &mut row {
-            let (mut folded, mut shift) = (0, 0);
-            for byte in &mut bytes {
-                folded |= u64::from(byte & 0x7F) << shift;
-                shift += 7;
-                if *byte < 0x80 {
-                    break;
-                }
-            }
-            *number = number.wrapping_add(folded >> 1 ^ (folded & 1).wrapping_neg());
+            take_delta(number, &mut bytes).map_err(io::Error::other)?;
         }
-        row
-    }));
+        rows.push(row);
+    }
     Ok(())
 }
 
-/// A position in a [`Spool`].
+/// A position in a [`SpillFile`].
 pub(super) struct Rows<'a, const N: usize> {
     file: Option<&'a mut File>,
-    /// What is not loaded yet.
+    /// The blocks in the file that are not loaded yet. The `latest` rows come after them.
     blocks: u64,
     latest: &'a [[u64; N]],
     loaded: Vec<[u64; N]>,
@@ -135,28 +124,28 @@ impl<const N: usize> Rows<'_, N> {
 
 #[cfg(test)]
 mod tests {
-    use super::{BLOCK, Spool};
+    use super::{BLOCK, SpillFile};
 
     fn rows(count: usize) -> Vec<[u64; 2]> {
         Vec::from_iter((0..count as u64).map(|n| [n, u64::MAX.wrapping_mul(n * n) >> (n % 64)]))
     }
 
     #[test]
-    fn a_drained_spool_can_be_used_again_and_then_read_twice() {
-        let mut spool = Spool::default();
+    fn a_drained_spill_file_can_be_used_again_and_then_read_twice() {
+        let mut spill = SpillFile::default();
         for count in [3 * BLOCK + 1, 0, 5, BLOCK] {
-            rows(count).into_iter().for_each(|row| spool.push(row).unwrap());
+            rows(count).into_iter().for_each(|row| spill.push(row).unwrap());
             let mut found = Vec::new();
             let collect = |row| {
                 found.push(row);
                 Ok(())
             };
-            spool.drain(collect).unwrap();
+            spill.drain(collect).unwrap();
             assert_eq!(found, rows(count));
         }
-        rows(2 * BLOCK + 7).into_iter().for_each(|row| spool.push(row).unwrap());
+        rows(2 * BLOCK + 7).into_iter().for_each(|row| spill.push(row).unwrap());
         for _ in 0..2 {
-            let mut found = spool.rows().unwrap();
+            let mut found = spill.rows().unwrap();
             for row in rows(2 * BLOCK + 7) {
                 assert_eq!(found.peek(), Some(&row));
                 found.advance().unwrap();

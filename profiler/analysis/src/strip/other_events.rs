@@ -1,4 +1,5 @@
-//! All that is no birth or death: thinned out where that is possible, and kept in a recording.
+//! The frames and events other than births and deaths. They are thinned out where possible, and
+//! wait in a temporary recording.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -10,7 +11,7 @@ use tallyheap_format::{Event, EventKind, Events, Frame, Names, Start, Writer};
 /// The fewest events for which a frame is written, and the most in a window.
 const BATCH: usize = 1 << 14;
 
-/// A window keeps one event of each.
+/// Thinning keeps one event of each series in each window of time.
 #[derive(PartialEq, Eq, Hash)]
 enum Series {
     Readings,
@@ -22,19 +23,19 @@ enum Series {
     Alone(u64),
 }
 
-pub(super) struct Rest {
+pub(super) struct OtherEvents {
     writer: Writer<File>,
     interval: Option<u64>,
     /// The last microsecond of the current window.
     last: u64,
-    /// The events that stay of it so far, with their ordinals.
+    /// The events of the current window that stay so far, with their ordinals.
     window: HashMap<Series, (u64, Event)>,
     unwritten: Vec<Event>,
     seen: u64,
     thinned: u64,
 }
 
-impl Rest {
+impl OtherEvents {
     pub fn new(start: &Start, interval: Option<u64>) -> io::Result<Self> {
         let mut writer = Writer::new(tempfile::tempfile()?)?;
         writer.write(&Frame::Start(start.clone()))?;
@@ -42,7 +43,7 @@ impl Rest {
         Ok(Self { writer, interval, last: 0, window, unwritten, seen: 0, thinned: 0 })
     }
 
-    /// Takes what is no birth or death.
+    /// Takes a frame, and ignores the births and deaths in it.
     pub fn take(&mut self, frame: &Frame, names: &Names) -> io::Result<()> {
         let Frame::Events(Events(events)) = frame else { return self.frame(frame, names) };
         events.iter().try_for_each(|event| match event.kind {
@@ -108,13 +109,15 @@ impl Rest {
     }
 }
 
-/// A power of two from 1,024 µs up, of which 128 to 256 make the time so far. So the number of
-/// windows grows with the logarithm of a run's length, which need not be known.
+/// The length of the window at `micros`: a power of two between 1/256 and 1/128 of that time, but
+/// at least 1,024 µs. So the number of windows grows with the logarithm of a run's length,
+/// which need not be known.
 fn growing_window(micros: u64) -> u64 {
     1 << (micros >> 7).max(1024).ilog2()
 }
 
-/// What stands for two events of a series at the time of the later, or `None` if the earlier does.
+/// Merges two events of a series into one at the time of the later. Returns `None` if the earlier
+/// should stay as it is.
 fn successor(earlier: EventKind, mut later: EventKind) -> Option<EventKind> {
     match (earlier, &mut later) {
         (EventKind::Reading(old), EventKind::Reading(new)) => {

@@ -4,16 +4,16 @@ use std::io;
 
 use tallyheap_format::{Allocation, Event, EventKind, Portion, SiteId};
 
-use super::kept::{Kept, Step};
+use super::kept::{Kept, KeptEvent};
 use super::levels::{Changes, Levels, Resolution};
-use super::spool::Spool;
+use super::spill::SpillFile;
 use crate::alive::{Alive, Life};
 use crate::arithmetic::add;
 
-/// What a [`Sieve`] leaves.
+/// The result of a [`Filter`].
 #[derive(Debug, Default)]
-pub(super) struct Sifted {
-    pub steps: Kept,
+pub(super) struct Filtered {
+    pub kept_events: Kept,
     /// The levels of all allocations, and of the kept ones. Both are empty without an interval.
     pub total_levels: Changes,
     pub kept_levels: Changes,
@@ -22,19 +22,21 @@ pub(super) struct Sifted {
     pub removed: Portion,
 }
 
-/// Takes the births and deaths of a trace.
-pub(super) struct Sieve {
+/// Takes the births and deaths of a trace, and keeps those of the allocations that stay.
+pub(super) struct Filter {
     /// `[micros, id, site + 1, weight]` of each synthetic birth, and `[micros, id, 0, 0]` of each
-    /// death, since the last birth of an object. They wait to learn whether that was the end.
-    undecided: Spool<4>,
-    judge: Judge,
+    /// death, since the last birth of an object. They are held back until another object is born
+    /// or the trace ends, because an object that dies after the last birth counts as alive at the
+    /// end.
+    undecided: SpillFile<4>,
+    lifetimes: Lifetimes,
 }
 
-impl Sieve {
+impl Filter {
     pub fn new(threshold: Option<u64>, resolution: Option<Resolution>, procs: u32) -> Self {
         let (levels, alive) = (resolution.map(Levels::new), Alive::new(procs));
-        let judge = Judge { threshold, resolution, levels, alive, ..Judge::default() };
-        Self { undecided: Spool::default(), judge }
+        let lifetimes = Lifetimes { threshold, resolution, levels, alive, ..Lifetimes::default() };
+        Self { undecided: SpillFile::default(), lifetimes }
     }
 
     pub fn take(&mut self, events: &[Event]) -> io::Result<()> {
@@ -42,7 +44,7 @@ impl Sieve {
             match kind {
                 EventKind::Birth(id, allocation) => self.birth(micros, id, allocation)?,
                 EventKind::Death(id) => self.undecided.push([micros, id, 0, 0])?,
-                _ => self.judge.lasts_through(micros),
+                _ => self.lifetimes.lasts_through(micros),
             }
         }
         Ok(())
@@ -55,28 +57,30 @@ impl Sieve {
             return self.undecided.push([micros, id, site, allocation.weight]);
         }
         self.decide()?;
-        self.judge.sifted.end_micros = micros;
-        self.judge.birth(micros, id, allocation)
+        self.lifetimes.filtered.end_micros = micros;
+        self.lifetimes.birth(micros, id, allocation)
     }
 
-    pub fn finish(mut self) -> io::Result<Sifted> {
-        self.judge.keep_born_before(self.judge.alive.births())?;
+    pub fn finish(mut self) -> io::Result<Filtered> {
+        self.lifetimes.keep_born_before(self.lifetimes.alive.births())?;
         self.decide()?;
-        let Judge { alive, resolution, levels, horizon, mut sifted, .. } = self.judge;
+        let Lifetimes { alive, resolution, levels, horizon, mut filtered, .. } = self.lifetimes;
         drop(alive);
         if let Some((total, mut kept)) = levels.zip(resolution.map(Levels::new)) {
-            let mut steps = sifted.steps.in_order()?;
-            while let Some(Step { micros, is_birth, allocation, .. }) = steps.next(u64::MAX)? {
+            let mut kept_events = filtered.kept_events.in_order()?;
+            while let Some(KeptEvent { micros, is_birth, allocation, .. }) =
+                kept_events.next(u64::MAX)?
+            {
                 if is_birth {
                     kept.birth(micros, allocation)?;
                 } else {
                     kept.death(micros, allocation)?;
                 }
             }
-            sifted.total_levels = total.finish(horizon)?;
-            sifted.kept_levels = kept.finish(horizon)?;
+            filtered.total_levels = total.finish(horizon)?;
+            filtered.kept_levels = kept.finish(horizon)?;
         }
-        Ok(sifted)
+        Ok(filtered)
     }
 
     #[inline]
@@ -84,18 +88,19 @@ impl Sieve {
         self.undecided.drain(|[micros, id, site, weight]| match site.checked_sub(1) {
             Some(site) => {
                 let (site, size) = (site as SiteId, weight);
-                self.judge.birth(micros, id, Allocation { site, size, weight, synthetic: true })
+                self.lifetimes.birth(micros, id, Allocation { site, size, weight, synthetic: true })
             }
-            None => match self.judge.alive.remove(id) {
-                Some(life) => self.judge.death(micros, life, self.judge.alive.births()),
+            None => match self.lifetimes.alive.remove(id) {
+                Some(life) => self.lifetimes.death(micros, life, self.lifetimes.alive.births()),
                 None => Ok(()),
             },
         })
     }
 }
 
+/// Matches deaths with births, and keeps the allocations that live for at least the threshold.
 #[derive(Default)]
-struct Judge {
+struct Lifetimes {
     threshold: Option<u64>,
     resolution: Option<Resolution>,
     alive: Alive,
@@ -104,10 +109,10 @@ struct Judge {
     levels: Option<Levels>,
     /// The first microsecond that the trace does not cover.
     horizon: u64,
-    sifted: Sifted,
+    filtered: Filtered,
 }
 
-impl Judge {
+impl Lifetimes {
     #[inline]
     fn lasts_through(&mut self, micros: u64) {
         self.horizon = self.horizon.max(micros.saturating_add(1));
@@ -122,7 +127,8 @@ impl Judge {
         self.levels.as_mut().map_or(Ok(()), |levels| levels.birth(micros, allocation))
     }
 
-    /// `life` has left the table, after so many `births`.
+    /// Handles the death of `life`, which has been removed from `alive`. `births` is the number of
+    /// births before this death.
     #[inline]
     fn death(&mut self, micros: u64, life: Life, births: u64) -> io::Result<()> {
         let Allocation { weight, synthetic, .. } = life.allocation;
@@ -135,15 +141,15 @@ impl Judge {
         }
         if life.ordinal >= self.kept_below {
             if self.threshold.is_none_or(|threshold| micros - life.micros < threshold) {
-                count(&mut self.sifted.removed, weight);
+                count(&mut self.filtered.removed, weight);
                 return Ok(());
             }
             // Those that are alive and older have reached the threshold too.
             self.keep_born_before(life.ordinal)?;
-            self.sifted.keep(life)?;
+            self.filtered.keep(life)?;
             self.kept_below += 1;
         }
-        self.sifted.steps.death(life, micros, births)
+        self.filtered.kept_events.death(life, micros, births)
     }
 
     fn keep_born_before(&mut self, ordinal: u64) -> io::Result<()> {
@@ -152,14 +158,14 @@ impl Judge {
             return Ok(());
         }
         let mut objects = self.alive.born(from..ordinal).filter(|life| !life.allocation.synthetic);
-        objects.try_for_each(|life| self.sifted.keep(life))
+        objects.try_for_each(|life| self.filtered.keep(life))
     }
 }
 
-impl Sifted {
+impl Filtered {
     fn keep(&mut self, life: Life) -> io::Result<()> {
         count(&mut self.kept, life.allocation.weight);
-        self.steps.birth(life)
+        self.kept_events.birth(life)
     }
 }
 
