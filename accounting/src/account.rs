@@ -103,7 +103,7 @@ pub(crate) struct Gauges {
 
 /// What every processor writes, on slow paths only.
 #[derive(Default)]
-pub(crate) struct Shared {
+pub(crate) struct Global {
     /// The sum of every [`Account::posted`].
     pub posted: AtomicI64,
     pub gauges: Gauges,
@@ -140,11 +140,11 @@ pub(crate) struct Account {
     pub peak_unmovable: Word,
     pub gauges: Gauges,
     pub recorder: Recorder,
-    pub shared: Arc<CachePadded<Shared>>,
+    pub global: Arc<CachePadded<Global>>,
 }
 
 impl Account {
-    pub fn new(shared: Arc<CachePadded<Shared>>) -> Self {
+    pub fn new(global: Arc<CachePadded<Global>>) -> Self {
         Self {
             advanced: Default::default(),
             retreated: Default::default(),
@@ -167,7 +167,7 @@ impl Account {
             peak_unmovable: Word::default(),
             gauges: Gauges::default(),
             recorder: Recorder::default(),
-            shared,
+            global,
         }
     }
 
@@ -199,7 +199,7 @@ impl Account {
     /// This processor's exact share of the held bytes, plus what the others last posted.
     #[inline]
     pub fn total(&self) -> u64 {
-        let others = self.shared.posted.load(Relaxed) - self.posted.load(Relaxed);
+        let others = self.global.posted.load(Relaxed) - self.posted.load(Relaxed);
         u64::try_from(self.net() + others).unwrap_or(0)
     }
 
@@ -208,7 +208,7 @@ impl Account {
         let net = self.net();
         let change = net - self.posted.load(Relaxed);
         if change != 0 {
-            self.shared.posted.fetch_add(change, Relaxed);
+            self.global.posted.fetch_add(change, Relaxed);
             self.posted.store(net, Relaxed);
         }
         self.record_local_peak(net);

@@ -93,7 +93,7 @@ impl Journal {
         let (before, after) = (before.levels(), after.levels());
         let change = std::array::from_fn(|i| after[i] - before[i]);
         self.shift_own(change);
-        let total = &self.account.shared.gauges;
+        let total = &self.account.global.gauges;
         for (gauge, change) in heap_gauges(total).into_iter().zip(change) {
             gauge.shift(change);
         }
@@ -137,7 +137,7 @@ impl Journal {
     /// The outside bytes of all heaps of all processors.
     #[doc(hidden)]
     pub fn total_outside(&self) -> Bytes {
-        Bytes::new(self.account.shared.gauges.outside.level())
+        Bytes::new(self.account.global.gauges.outside.level())
     }
 
     /// What [`set_pooled`](Self::set_pooled) last recorded.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use crate::account::{Account, Gauges, Shared};
+use crate::account::{Account, Gauges, Global};
 use crate::purpose::{Copies, Metadata, Program, Purpose, Runtime, Sealed};
 use crate::sync::Arc;
 use crate::{Bytes, Counter, Histograms, Journal, Stats, Usage};
@@ -31,15 +31,15 @@ pub struct Writer {
 #[derive(Clone)]
 pub struct Ledger {
     accounts: Arc<[Arc<CachePadded<Account>>]>,
-    shared: Arc<CachePadded<Shared>>,
+    global: Arc<CachePadded<Global>>,
 }
 
 impl Ledger {
     /// Opens the books for `procs` processors, and returns the only writer of each.
     pub fn new(procs: usize) -> (Self, Vec<Writer>) {
-        let shared = Arc::<CachePadded<Shared>>::default();
+        let global = Arc::<CachePadded<Global>>::default();
         let accounts: Arc<[_]> =
-            (0..procs).map(|_| Arc::new(CachePadded::new(Account::new(shared.clone())))).collect();
+            (0..procs).map(|_| Arc::new(CachePadded::new(Account::new(global.clone())))).collect();
         let writers = accounts.iter().map(|account| Writer {
             program: Counter::new(account.clone()),
             runtime: Counter::new(account.clone()),
@@ -48,7 +48,7 @@ impl Ledger {
             journal: Journal::new(account.clone()),
         });
         let writers = writers.collect();
-        (Self { accounts, shared }, writers)
+        (Self { accounts, global }, writers)
     }
 
     /// The number of processors.
@@ -100,7 +100,7 @@ impl Ledger {
     /// operating system, and the parts of it that are `pooled` for anyone or hold `metadata`.
     #[doc(hidden)]
     pub fn store_changed(&self, mapped: i64, pooled: i64, metadata: i64) {
-        let total = &self.shared.gauges;
+        let total = &self.global.gauges;
         total.mapped.shift(mapped);
         total.pooled.shift(pooled);
         total.metadata.shift(metadata);
@@ -115,7 +115,7 @@ impl Ledger {
         let seen = self.accounts.iter().map(|account| account.peak_total.get()).max();
         let mut total = with_levels(
             counters,
-            &self.shared.gauges,
+            &self.global.gauges,
             counters.allocated - counters.reclaimed,
             seen.unwrap_or(0),
         );
@@ -128,7 +128,7 @@ impl Ledger {
     /// The total of [`Usage::metadata`], in one load.
     #[doc(hidden)]
     pub fn metadata(&self) -> Bytes {
-        Bytes::new(self.shared.gauges.metadata.level())
+        Bytes::new(self.global.gauges.metadata.level())
     }
 
     /// Reads every debit before any credit, so that `held` cannot come out negative. What is

@@ -203,10 +203,31 @@ impl Usage {
     }
 
     fn to_json(self) -> String {
-        let entries: Vec<_> =
-            self.entries().map(|(name, value)| format!("\"{name}\":{value}")).collect();
-        format!("{{{}}}", entries.join(","))
+        json_object(self.entries())
     }
+}
+
+/// The value of one field of a [`Stats`].
+enum Member<'a> {
+    One(&'a Usage),
+    List(&'a [Usage]),
+}
+
+impl Member<'_> {
+    fn to_json(&self) -> String {
+        match self {
+            Self::One(usage) => usage.to_json(),
+            Self::List(list) => {
+                format!("[{}]", Vec::from_iter(list.iter().map(|usage| usage.to_json())).join(","))
+            }
+        }
+    }
+}
+
+/// The names are identifiers, so they need no escapes. The values are JSON already.
+fn json_object(entries: impl Iterator<Item = (impl fmt::Display, impl fmt::Display)>) -> String {
+    let entries = Vec::from_iter(entries.map(|(name, value)| format!("\"{name}\":{value}")));
+    format!("{{{}}}", entries.join(","))
 }
 
 /// A reading of every counter. It dereferences to its [`total`](Self::total), and prints as a table.
@@ -234,8 +255,12 @@ impl Stats {
     /// One line of JSON, `{"total":{...},"procs":[{...}]}`, whose values are all integers. The
     /// `serde` feature serialises the same structure.
     pub fn to_json(&self) -> String {
-        let procs: Vec<_> = self.procs.iter().map(|usage| usage.to_json()).collect();
-        format!("{{\"total\":{},\"procs\":[{}]}}", self.total.to_json(), procs.join(","))
+        json_object(self.members().into_iter().map(|(name, member)| (name, member.to_json())))
+    }
+
+    /// The names and values in JSON. Both `to_json` and the `serde` feature write these.
+    fn members(&self) -> [(&'static str, Member<'_>); 2] {
+        [("total", Member::One(&self.total)), ("procs", Member::List(&self.procs))]
     }
 }
 
@@ -270,7 +295,7 @@ impl fmt::Display for Stats {
 mod serialize {
     use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-    use super::{Stats, Usage};
+    use super::{Member, Stats, Usage};
 
     impl Serialize for Usage {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -280,9 +305,14 @@ mod serialize {
 
     impl Serialize for Stats {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            let mut stats = serializer.serialize_struct("Stats", 2)?;
-            stats.serialize_field("total", &self.total)?;
-            stats.serialize_field("procs", &self.procs)?;
+            let members = self.members();
+            let mut stats = serializer.serialize_struct("Stats", members.len())?;
+            for (name, member) in members {
+                match member {
+                    Member::One(usage) => stats.serialize_field(name, usage)?,
+                    Member::List(list) => stats.serialize_field(name, list)?,
+                }
+            }
             stats.end()
         }
     }
