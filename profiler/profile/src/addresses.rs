@@ -84,7 +84,7 @@ impl AddressSet {
     }
 }
 
-/// Neighbours that come in a row are added in one write.
+/// Consecutive addresses that share a word of the bitmap are added in one write.
 impl Extend<usize> for AddressSet {
     #[inline]
     fn extend<I: IntoIterator<Item = usize>>(&mut self, addresses: I) {

@@ -15,20 +15,20 @@ const MAX_SAMPLED: usize = 4;
 pub struct Node(u32);
 
 struct Entry {
-    /// `None` for a holder, which is above the roots.
+    /// `None` for the node of a scope, whose children are the roots that the scope holds.
     parent: Option<Node>,
     depth: usize,
     retainer: Retainer,
 }
 
-/// A tree of sites below each holder. A site that comes again on a path is folded into its first
+/// A tree of sites below each scope. A site that comes again on a path is folded into its first
 /// place there, so a list of any length is one node.
 pub struct Forest {
     nodes: Vec<Entry>,
-    holders: FxHashMap<ScopeId, Node>,
+    scopes: FxHashMap<ScopeId, Node>,
     children: FxHashMap<(Node, SiteId), Node>,
     sampled: FxHashMap<(Node, SiteId), u64>,
-    /// Some answers of `child`, by their parent and key.
+    /// A direct-mapped cache of `child`. Each entry is a parent, a key, and their child.
     recent: Box<[(Node, usize, Node); 256]>,
 }
 
@@ -36,7 +36,7 @@ impl Default for Forest {
     fn default() -> Self {
         Self {
             nodes: Vec::new(),
-            holders: FxHashMap::default(),
+            scopes: FxHashMap::default(),
             children: FxHashMap::default(),
             sampled: FxHashMap::default(),
             recent: Box::new([(Node(u32::MAX), 0, Node(0)); 256]),
@@ -46,10 +46,10 @@ impl Default for Forest {
 
 impl Forest {
     /// The parent of the objects that only this scope holds.
-    pub fn holder(&mut self, holder: ScopeId) -> Node {
-        let holder = if self.nodes.len() < MAX_NODES { holder } else { 0 };
-        *self.holders.entry(holder).or_insert_with(|| {
-            let retainer = Retainer { holder, ..Retainer::default() };
+    pub fn holder(&mut self, scope: ScopeId) -> Node {
+        let scope = if self.nodes.len() < MAX_NODES { scope } else { 0 };
+        *self.scopes.entry(scope).or_insert_with(|| {
+            let retainer = Retainer { holder: scope, ..Retainer::default() };
             self.nodes.push(Entry { parent: None, depth: 0, retainer });
             Node(self.nodes.len() as u32 - 1)
         })
@@ -65,12 +65,12 @@ impl Forest {
         site: impl FnOnce() -> SiteId,
         size: usize,
     ) -> Node {
-        let slot = (key / 16 + parent.0 as usize * 37) % self.recent.len();
-        let node = match self.recent[slot] {
+        let index = (key / 16 + parent.0 as usize * 37) % self.recent.len();
+        let node = match self.recent[index] {
             (above, known, node) if (above, known) == (parent, key) => node,
             _ => {
                 let node = self.child(parent, site());
-                self.recent[slot] = (parent, key, node);
+                self.recent[index] = (parent, key, node);
                 node
             }
         };
@@ -98,7 +98,7 @@ impl Forest {
         }
         let entry = |node: Node| &self.nodes[node.0 as usize];
         let mut path = std::iter::successors(Some(parent), |&node| entry(node).parent);
-        let (depth, holder) = (entry(parent).depth + 1, entry(parent).retainer.holder);
+        let (depth, scope) = (entry(parent).depth + 1, entry(parent).retainer.holder);
         let is_full = self.nodes.len() >= if depth == 1 { 8 * MAX_NODES } else { MAX_NODES };
         let node =
             match path.find(|&node| entry(node).depth > 0 && entry(node).retainer.site == site) {
@@ -106,7 +106,7 @@ impl Forest {
                 None if depth > 1 && (is_full || depth > Retainers::MAX_DEPTH) => parent,
                 None if is_full && site != 0 => self.child(parent, 0),
                 None => {
-                    let retainer = Retainer { holder, site, ..Retainer::default() };
+                    let retainer = Retainer { holder: scope, site, ..Retainer::default() };
                     self.nodes.push(Entry { parent: Some(parent), depth, retainer });
                     Node(self.nodes.len() as u32 - 1)
                 }
@@ -115,7 +115,7 @@ impl Forest {
         node
     }
 
-    /// The summary.
+    /// The retainers for the profile, each with the sites at which it was sampled most.
     pub fn finish(mut self) -> Retainers {
         let mut sampled: Vec<_> = self.sampled.into_iter().collect();
         sampled.sort_by_key(|&((_, site), samples)| (Reverse(samples), site));

@@ -7,22 +7,22 @@
 #![forbid(unsafe_code)]
 
 mod addresses;
-mod chronicle;
 mod destination;
 mod forest;
 mod label;
 mod listener;
 mod options;
-mod peak;
+mod pacer;
 mod sampler;
-mod scribe;
 mod session;
 mod sites;
 mod snapshot;
 mod stamp;
 mod survey;
 mod tallies;
-mod trace;
+pub mod trace;
+mod trace_writer;
+mod writer;
 
 use tallyheap_accounting::sync::lock_std as lock;
 
@@ -31,7 +31,7 @@ pub use forest::{Forest, Node};
 pub use label::Label;
 pub use listener::Listener;
 pub use options::{RecordError, Recorder, WhenSlow, check};
-pub use peak::Plan;
+pub use pacer::Plan;
 pub use sampler::Sampler;
 pub use session::{Profiler, Session};
 pub use sites::{Class, Link, Sites};

@@ -28,16 +28,17 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
 const STALL: Duration = Duration::from_secs(1);
 const MAX_STALLS: u32 = 60;
 
-/// It is given the deadline, and a test of whether the client still waits.
+/// Takes a snapshot, given the deadline and a test of whether the request has been cancelled.
 type TakeSnapshot = dyn Fn(Duration, &dyn Fn() -> bool) -> Snapshot + Send + Sync;
 
-struct Service {
+struct Server {
     ledger: Ledger,
     snapshot: Box<TakeSnapshot>,
-    /// As much as a processor has, because a walk copies each slot's value to the stack.
+    /// The stack of a client's thread. It is as large as a processor's, because walking the heap
+    /// copies each slot's value to the stack.
     stack_size: usize,
     /// Held for as long as a snapshot is in memory, so that there is only one.
-    turn: Mutex<()>,
+    snapshot_lock: Mutex<()>,
     waiting: AtomicUsize,
     clients: AtomicUsize,
     closing: AtomicBool,
@@ -46,9 +47,9 @@ struct Service {
 /// Listens until it is dropped, and then removes its socket.
 pub struct Listener {
     path: PathBuf,
-    /// The inode, by which it knows that the name is still its own.
+    /// The socket's inode, which shows whether `path` still names this socket.
     inode: Option<u64>,
-    service: Arc<Service>,
+    server: Arc<Server>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -71,14 +72,20 @@ impl Listener {
         let socket = bind(&path, user).map_err(|cause| {
             io::Error::new(cause.kind(), format!("cannot listen at {path:?}: {cause}"))
         })?;
-        let (turn, waiting, clients, closing) = Default::default();
+        let (snapshot_lock, waiting, clients, closing) = Default::default();
         let snapshot = Box::new(snapshot);
-        let service =
-            Arc::new(Service { ledger, snapshot, stack_size, turn, waiting, clients, closing });
-        let mut listener =
-            Self { inode: inode(&path), path, service: service.clone(), thread: None };
+        let server = Arc::new(Server {
+            ledger,
+            snapshot,
+            stack_size,
+            snapshot_lock,
+            waiting,
+            clients,
+            closing,
+        });
+        let mut listener = Self { inode: inode(&path), path, server: server.clone(), thread: None };
         listener.thread =
-            Some(spawn("tallyheap-listen", stack_size, move || service.accept(&socket))?);
+            Some(spawn("tallyheap-listen", stack_size, move || server.accept(&socket))?);
         Ok(listener)
     }
 }
@@ -100,7 +107,7 @@ fn bind(path: &Path, user: u32) -> io::Result<UnixListener> {
         let problem = "other users could replace its folder; TALLYHEAP_SOCKET_DIR chooses another";
         return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
     }
-    // A killed process with the same number has left its socket, if nobody answers there.
+    // A socket at which nobody answers was left by a killed process that had the same id.
     if UnixStream::connect(path).is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused) {
         fs::remove_file(path)?;
     }
@@ -126,7 +133,7 @@ fn spawn(
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.service.closing.store(true, Relaxed);
+        self.server.closing.store(true, Relaxed);
         // If somebody has removed or replaced the socket, nothing can wake the thread.
         if inode(&self.path) != self.inode {
             return;
@@ -138,7 +145,7 @@ impl Drop for Listener {
     }
 }
 
-impl Service {
+impl Server {
     fn accept(self: Arc<Self>, socket: &UnixListener) {
         for client in socket.incoming() {
             match client {
@@ -151,7 +158,7 @@ impl Service {
                 }
                 Ok(client) => {
                     self.clients.fetch_add(1, Relaxed);
-                    let mut client = Client { stream: client, service: self.clone() };
+                    let mut client = Client { stream: client, server: self.clone() };
                     // A client that fails or vanishes harms only itself.
                     let _ = spawn("tallyheap-client", self.stack_size, move || _ = client.serve());
                 }
@@ -162,28 +169,28 @@ impl Service {
 
 struct Client {
     stream: UnixStream,
-    service: Arc<Service>,
+    server: Arc<Server>,
 }
 
 impl Client {
     fn serve(&mut self) -> io::Result<()> {
         self.stream.set_read_timeout(Some(REQUEST_DEADLINE))?;
         self.stream.set_write_timeout(Some(STALL))?;
-        let (mut line, service) = (Vec::new(), self.service.clone());
+        let (mut line, server) = (Vec::new(), self.server.clone());
         BufReader::new((&self.stream).take(MAX_REQUEST)).read_until(b'\n', &mut line)?;
         match line.strip_suffix(b"\n").and_then(|line| Request::parse(str::from_utf8(line).ok()?)) {
             Some(Request::Stat) => {
-                self.write_all(format!("ok\n{}\n", service.ledger.stats().to_json()).as_bytes())
+                self.write_all(format!("ok\n{}\n", server.ledger.stats().to_json()).as_bytes())
             }
             Some(Request::Snapshot(deadline)) => {
-                service.waiting.fetch_add(1, Relaxed);
-                let _turn = lock(&service.turn);
-                service.waiting.fetch_sub(1, Relaxed);
+                server.waiting.fetch_add(1, Relaxed);
+                let _only_snapshot = lock(&server.snapshot_lock);
+                server.waiting.fetch_sub(1, Relaxed);
                 // This fails if the client has left meanwhile, which spares the program the freeze.
                 self.write_all(b"ok\n")?;
                 let is_cancelled =
-                    || service.closing.load(Relaxed) || (&self.stream).write(&[]).is_err();
-                (service.snapshot)(deadline, &is_cancelled).write_to(self)
+                    || server.closing.load(Relaxed) || (&self.stream).write(&[]).is_err();
+                (server.snapshot)(deadline, &is_cancelled).write_to(self)
             }
             _ => self.write_all(b"error expected `stat` or `snapshot MILLISECONDS`, up to 60000\n"),
         }
@@ -192,7 +199,7 @@ impl Client {
 
 impl Write for Client {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let Service { waiting, closing, .. } = &*self.service;
+        let Server { waiting, closing, .. } = &*self.server;
         for _ in 0..MAX_STALLS {
             match self.stream.write(bytes) {
                 Err(cause)
@@ -213,6 +220,6 @@ impl Write for Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.service.clients.fetch_sub(1, Relaxed);
+        self.server.clients.fetch_sub(1, Relaxed);
     }
 }

@@ -69,7 +69,7 @@ impl Recorder {
     }
 
     /// The logarithms of the first and the last interval. Zero samples every object.
-    pub(crate) fn scales(&self) -> (u32, u32) {
+    pub(crate) fn log_intervals(&self) -> (u32, u32) {
         match self.interval {
             _ if self.exact => (0, 0),
             Some(bytes) => (bytes.ilog2(), bytes.ilog2()),

@@ -10,7 +10,7 @@ use crate::tallies::Tallies;
 use crate::trace::Tracer;
 use crate::{Fate, Label, Link, Profiler, Session, Stamp, lock};
 
-/// While the interval grows, it stays below this share of the bytes allocated so far.
+/// While the sample interval grows, it is at most the bytes allocated so far divided by this.
 const SAMPLES_PER_DOUBLING: u64 = 1024;
 
 /// Decides which objects are sampled, and counts them. It takes a lock only for a new chain.
@@ -30,8 +30,8 @@ struct Active {
     epoch: u8,
     tracer: Option<Tracer>,
     /// The logarithm of the interval with which the next sample point was drawn.
-    scale: u32,
-    /// The processor's count when it began to sample.
+    log_interval: u32,
+    /// The processor's bytes allocated when it began to sample.
     began_at: u64,
     next_point: u64,
 }
@@ -61,7 +61,7 @@ impl Sampler {
                     tallies,
                     epoch,
                     tracer,
-                    scale: 0,
+                    log_interval: 0,
                     began_at: counted,
                     next_point: 0,
                 };
@@ -77,7 +77,8 @@ impl Sampler {
         self.active.as_ref().map(|active| &active.session)
     }
 
-    /// The object that takes the processor's count past this is a sample.
+    /// The next sample point: the object that takes the processor's bytes allocated past it is
+    /// sampled.
     #[inline]
     pub fn next_point(&self) -> u64 {
         self.active.as_ref().map_or(u64::MAX, |active| active.next_point)
@@ -97,19 +98,19 @@ impl Sampler {
     #[inline]
     pub fn born(&mut self, site: SiteId, size: usize, counted: u64) -> Stamp {
         let active = self.active.as_mut().expect("only a recording has sample points");
-        let mut stamp = Stamp::new(0, active.epoch, active.scale);
+        let mut stamp = Stamp::new(0, active.epoch, active.log_interval);
         let weight = stamp.weight(size);
         active.tallies.born(site, size, 1, weight);
         if let Some(tracer) = &mut active.tracer {
             self.last_id += active.session.tallies.len() as u64;
-            let born = Stamp::new(self.last_id, active.epoch, active.scale);
+            let born = Stamp::new(self.last_id, active.epoch, active.log_interval);
             let (size, weight) = (size as u64, (weight.bytes + 0.5) as u64);
             let allocation = Allocation { site, size, weight, synthetic: false };
             if tracer.push(tracer.now(), EventKind::Birth(born.id(), allocation)) {
                 stamp = born;
             }
         }
-        if active.scale > 0 {
+        if active.log_interval > 0 {
             active.draw(&mut self.random, counted);
         }
         stamp
@@ -118,7 +119,9 @@ impl Sampler {
     /// Whether every object is a sample and may be counted later, by `born_in_row`.
     #[inline]
     pub fn takes_rows(&self) -> bool {
-        self.active.as_ref().is_some_and(|active| active.scale == 0 && active.tracer.is_none())
+        self.active
+            .as_ref()
+            .is_some_and(|active| active.log_interval == 0 && active.tracer.is_none())
     }
 
     /// Like [`born`](Self::born), for `count` objects that share a stamp.
@@ -174,7 +177,8 @@ impl Sampler {
         }
     }
 
-    /// Notes what has been learnt about a sample.
+    /// Sets a sample's fate, and moves its bytes from its site's total for the old fate to that for
+    /// the new one.
     #[inline]
     pub fn judge(&mut self, stamp: &mut Stamp, site: SiteId, size: usize, fate: Fate) {
         let before = std::mem::replace(stamp, stamp.with_fate(fate));
@@ -192,12 +196,13 @@ impl Sampler {
 }
 
 impl Active {
+    /// Picks the next sample point, at an exponentially distributed distance after `counted`.
     fn draw(&mut self, random: &mut fastrand::Rng, counted: u64) {
-        let (first, last) = self.session.options.scales();
+        let (first, last) = self.session.options.log_intervals();
         let grown = (counted - self.began_at) / SAMPLES_PER_DOUBLING;
-        self.scale = (grown | 1).ilog2().clamp(first, last);
-        if self.scale > 0 {
-            let gap = -(1.0 - random.f64()).ln() * (1u64 << self.scale) as f64;
+        self.log_interval = (grown | 1).ilog2().clamp(first, last);
+        if self.log_interval > 0 {
+            let gap = -(1.0 - random.f64()).ln() * (1u64 << self.log_interval) as f64;
             self.next_point = counted + gap as u64;
         }
     }

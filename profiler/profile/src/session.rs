@@ -11,21 +11,21 @@ use tallyheap_accounting::{Bytes, Ledger, Stats, Usage};
 use tallyheap_format::{Cause, Counters, Profile, Retainers, Start, Totals, Writer};
 
 use crate::destination::{self, SESSION};
-use crate::peak::Peak;
-use crate::scribe::Desk;
+use crate::pacer::Pacer;
 use crate::tallies::Tallies;
 use crate::trace::Tracer;
+use crate::writer::WriterHandle;
 use crate::{Plan, RecordError, Recorder, Sites, Stamp, lock};
 
-/// What the recordings of one runtime share.
-pub(crate) struct Subject {
+/// What every recording and snapshot needs to know about the runtime.
+pub(crate) struct RuntimeInfo {
     pub ledger: Ledger,
     chunk_size: usize,
     pub sites: Mutex<Sites>,
 }
 
-impl Subject {
-    /// The first frame of a file that samples nothing.
+impl RuntimeInfo {
+    /// The first frame of a file, with the settings for sampling left at their defaults.
     pub fn start(&self) -> Start {
         let program = env::args_os().next().map(PathBuf::from).unwrap_or_default();
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -41,7 +41,8 @@ impl Subject {
         }
     }
 
-    /// Writes the names that the file lacks. Their lock is never held during a write.
+    /// Writes the names that the file lacks. The lock on the names is not held during a write, so
+    /// a slow file cannot block a processor that adds a site.
     pub fn write_names(&self, writer: &mut Writer<impl io::Write>) -> io::Result<()> {
         loop {
             let missing = writer.missing(&lock(&self.sites).names);
@@ -78,7 +79,7 @@ fn counters(usage: &Usage) -> Counters {
 
 /// Each runtime has one. It does nothing while there is no recording.
 pub struct Profiler {
-    pub(crate) subject: Arc<Subject>,
+    pub(crate) runtime: Arc<RuntimeInfo>,
     session: Mutex<Option<Arc<Session>>>,
     epochs: AtomicU8,
 }
@@ -86,18 +87,18 @@ pub struct Profiler {
 impl Profiler {
     /// A profiler for the runtime with these books.
     pub fn new(ledger: Ledger, chunk_size: usize) -> Self {
-        let subject = Arc::new(Subject { ledger, chunk_size, sites: Mutex::new(Sites::new()) });
-        Self { subject, session: Mutex::default(), epochs: AtomicU8::default() }
+        let runtime = Arc::new(RuntimeInfo { ledger, chunk_size, sites: Mutex::new(Sites::new()) });
+        Self { runtime, session: Mutex::default(), epochs: AtomicU8::default() }
     }
 
     /// The runtime's books.
     pub fn ledger(&self) -> &Ledger {
-        &self.subject.ledger
+        &self.runtime.ledger
     }
 
-    /// Locks the tables.
+    /// Locks the tables of texts, scopes and sites.
     pub fn sites(&self) -> MutexGuard<'_, Sites> {
-        lock(&self.subject.sites)
+        lock(&self.runtime.sites)
     }
 
     /// The recording, if there is one.
@@ -127,26 +128,26 @@ impl Profiler {
         let frozen = freeze();
         let start = Start {
             trace: options.trace,
-            sample_interval: 1 << options.scales().1,
+            sample_interval: 1 << options.log_intervals().1,
             peak_factor: (options.peak_factor * 1000.0).round() as u32,
-            ..self.subject.start()
+            ..self.runtime.start()
         };
         let session = Arc::new(Session {
-            subject: self.subject.clone(),
+            runtime: self.runtime.clone(),
             began: Instant::now(),
             allocated_before: self.ledger().bytes_allocated(),
             epoch: self.epochs.fetch_add(1, Relaxed),
             tallies: (0..start.procs).map(|_| Arc::new(Tallies::new())).collect(),
-            peak: Peak::new(options.peak_factor),
-            desk: Desk::new(path.clone(), options.when_slow),
+            pacer: Pacer::new(options.peak_factor),
+            writer: WriterHandle::new(path.clone(), options.when_slow),
             tracers: Mutex::default(),
             local_peak: AtomicU64::new(0),
             options,
         });
-        Desk::open(&session, file, start)?;
+        WriterHandle::spawn(&session, file, start)?;
         *lock(&self.session) = Some(session.clone());
         drop(frozen);
-        session.desk.await_start().inspect_err(|_| {
+        session.writer.await_start().inspect_err(|_| {
             self.stop();
             drop(freeze());
         })?;
@@ -161,15 +162,15 @@ impl Profiler {
 
 /// One recording.
 pub struct Session {
-    pub(crate) subject: Arc<Subject>,
+    pub(crate) runtime: Arc<RuntimeInfo>,
     pub(crate) options: Recorder,
     pub(crate) began: Instant,
     allocated_before: Bytes,
     pub(crate) epoch: u8,
     pub(crate) tallies: Vec<Arc<Tallies>>,
-    pub(crate) peak: Peak,
-    pub(crate) desk: Desk,
-    /// Each waits here for its processor.
+    pub(crate) pacer: Pacer,
+    pub(crate) writer: WriterHandle,
+    /// Each processor's tracer, until its sampler takes it. It is empty without a trace.
     pub(crate) tracers: Mutex<Vec<Option<Tracer>>>,
     /// The highest held bytes since the last reading in the trace.
     pub(crate) local_peak: AtomicU64,
@@ -178,31 +179,31 @@ pub struct Session {
 impl Session {
     /// Whether every object is sampled.
     pub fn is_exact(&self) -> bool {
-        self.options.scales().1 == 0
+        self.options.log_intervals().1 == 0
     }
 
-    /// Whether a heap of this size has passed the last profile by the factor.
+    /// Whether a heap of this size exceeds the last profile by the peak factor.
     #[inline]
     pub fn has_grown(&self, held: Bytes) -> bool {
-        self.peak.has_grown(held.get())
+        self.pacer.has_grown(held.get())
     }
 
     /// Whether reclaiming this much could end a spike.
     #[inline]
     pub fn is_large(&self, reclaiming: Bytes) -> bool {
-        self.peak.is_large(reclaiming.get())
+        self.pacer.is_large(reclaiming.get())
     }
 
     /// What a profile of a heap of this size should do, if one is due.
     pub fn plan(&self, cause: Cause, held: Bytes) -> Option<Plan> {
-        let allocated = || (self.subject.ledger.bytes_allocated() - self.allocated_before).get();
-        self.peak.plan(cause, held.get(), allocated)
+        let allocated = || (self.runtime.ledger.bytes_allocated() - self.allocated_before).get();
+        self.pacer.plan(cause, held.get(), allocated)
     }
 
     /// Replaces the last profile's census, its retainers, or both. Call it during the freeze.
     pub fn submit(&self, held: Bytes, census: Option<Profile>, forest: Option<Retainers>) {
-        self.peak.done(Plan { census: census.is_some(), forest: forest.is_some() }, held.get());
-        self.desk.revise(|profile| {
+        self.pacer.done(Plan { census: census.is_some(), forest: forest.is_some() }, held.get());
+        self.writer.revise(|profile| {
             let retainers = forest.unwrap_or_else(|| std::mem::take(&mut profile.retainers));
             if let Some(census) = census {
                 *profile = Profile { micros: self.micros(), ..census };
@@ -222,9 +223,9 @@ impl Session {
         }
     }
 
-    /// `held` times the factor.
+    /// `held` times the peak factor: the size at which the profile after one of `held` is due.
     pub fn grown(&self, held: Bytes) -> Bytes {
-        Bytes::new(self.peak.grown(held.get()))
+        Bytes::new(self.pacer.grown(held.get()))
     }
 
     /// Whether a sample is this recording's, and not an earlier one's.
@@ -235,7 +236,7 @@ impl Session {
 
     /// Waits until the last profile is in the file, unless the file is stalling.
     pub fn flush(&self) {
-        self.desk.flush();
+        self.writer.flush();
     }
 
     /// Writes the last frames, and closes the file.
@@ -243,7 +244,7 @@ impl Session {
     /// # Errors
     /// If any write to it has failed.
     pub fn finish(&self) -> Result<(), RecordError> {
-        self.desk.close()
+        self.writer.close()
     }
 
     pub(crate) fn micros(&self) -> u64 {
@@ -256,7 +257,7 @@ impl Session {
             micros: self.micros(),
             sites,
             sizes,
-            ..self.subject.totals(&self.subject.ledger.stats())
+            ..self.runtime.totals(&self.runtime.ledger.stats())
         }
     }
 }

@@ -9,7 +9,8 @@ use crate::Label;
 
 /// The most links in a chain. Scopes further in are left out of it.
 const MAX_LINKS: usize = 60;
-/// The most chains, and the most sites that have one. It leaves room for sites with less detail.
+/// The most chains, and the most sites that have a chain. The rest of the table of sites is kept
+/// for sites without a chain, or without a place.
 const MAX_DETAILED: usize = MAX_ENTRIES / 4;
 
 /// One open scope.

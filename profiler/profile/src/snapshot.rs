@@ -9,18 +9,18 @@ use std::time::{Duration, Instant};
 use tallyheap_accounting::{Bytes, Stats};
 use tallyheap_format::{self as format, Frame, Objects, Row, Start, Totals, Writer};
 
-use crate::session::Subject;
-use crate::survey::{left_out, overheads};
+use crate::session::RuntimeInfo;
+use crate::survey::{absent_procs, overheads};
 use crate::{Profiler, Tables, destination};
 
-/// A frame is full with this many bytes. They are small so that none is ever copied to grow.
+/// A frame is full with this many bytes. Frames are small, so that their buffers need not grow.
 const FRAME: usize = 60 << 10;
-/// What a frame's last row usually fits in.
+/// The extra room in a frame's buffer, which is usually enough for the row that fills it.
 const HEADROOM: usize = 4 << 10;
 /// A row with more pointers is split, to stay within the format's limits on lists and frames.
 const ROW_POINTERS: usize = 1 << 14;
 
-/// A part of a snapshot in the making.
+/// The encoded objects of one part of a snapshot.
 #[derive(Default)]
 pub struct Capture {
     frames: Vec<Frame>,
@@ -90,14 +90,14 @@ impl Capture {
             head.held += part.head.held;
             head.pointers += part.head.pointers;
         }
-        let (overheads, absent) = (overheads(stats, tables), left_out(stats, absent));
-        let subject = profiler.subject.clone();
+        let (overheads, absent) = (overheads(stats, tables), absent_procs(stats, absent));
+        let runtime = profiler.runtime.clone();
         Snapshot {
-            start: subject.start(),
-            totals: subject.totals(stats),
+            start: runtime.start(),
+            totals: runtime.totals(stats),
             head: format::Snapshot { overheads, absent, outside: stats.outside.get(), ..head },
             frames,
-            subject,
+            runtime,
         }
     }
 }
@@ -114,7 +114,7 @@ pub fn timed(freeze: impl FnOnce() -> Snapshot) -> Snapshot {
 ///
 /// Save it, and explore it with `tallyheap serve` or the crate `tallyheap-analysis`.
 pub struct Snapshot {
-    subject: Arc<Subject>,
+    runtime: Arc<RuntimeInfo>,
     start: Start,
     totals: Totals,
     head: format::Snapshot,
@@ -149,7 +149,7 @@ impl Snapshot {
     pub fn write_to(&self, out: impl Write) -> io::Result<()> {
         let mut writer = Writer::new(out)?;
         writer.write(&Frame::Start(self.start.clone()))?;
-        self.subject.write_names(&mut writer)?;
+        self.runtime.write_names(&mut writer)?;
         writer.write(&Frame::Totals(self.totals.clone()))?;
         writer.write(&Frame::Snapshot(self.head.clone()))?;
         self.frames.iter().chain([&Frame::End]).try_for_each(|frame| writer.write(frame))

@@ -27,8 +27,8 @@ pub(crate) struct Weight {
 
 impl Stamp {
     #[inline]
-    pub(crate) fn new(id: u64, epoch: u8, scale: u32) -> Self {
-        Self(id << 16 | u64::from(epoch) << 8 | u64::from(scale) << 2)
+    pub(crate) fn new(id: u64, epoch: u8, log_interval: u32) -> Self {
+        Self(id << 16 | u64::from(epoch) << 8 | u64::from(log_interval) << 2)
     }
 
     /// Zero unless its birth is in a trace.
@@ -67,8 +67,8 @@ impl Stamp {
         let size = size.cast_signed() as f64;
         match self.0 >> 2 & 63 {
             0 => Weight { objects: 1.0, bytes: size },
-            scale => {
-                let chance = -(-size / (1u64 << scale) as f64).exp_m1();
+            log_interval => {
+                let chance = -(-size / (1u64 << log_interval) as f64).exp_m1();
                 Weight { objects: 1.0 / chance, bytes: size / chance }
             }
         }

@@ -34,7 +34,7 @@ struct Estimate {
     bytes: [f64; 4],
 }
 
-/// A profile in the making.
+/// The sums of a census, from which a profile is made.
 #[derive(Default)]
 pub struct Survey {
     types: FxHashMap<(ScopeId, SiteId), (u64, u64)>,
@@ -44,10 +44,10 @@ pub struct Survey {
 
 impl Survey {
     /// Counts objects of one class, whose sizes all have the logarithm `bits`.
-    pub fn count(&mut self, holder: ScopeId, class: SiteId, sizes: (u32, u64, u64)) {
+    pub fn count(&mut self, scope: ScopeId, class: SiteId, sizes: (u32, u64, u64)) {
         let (bits, objects, bytes) = sizes;
-        let holder = if self.types.len() < MAX_ROWS / 2 { holder } else { 0 };
-        let row = self.types.entry((holder, class)).or_default();
+        let scope = if self.types.len() < MAX_ROWS / 2 { scope } else { 0 };
+        let row = self.types.entry((scope, class)).or_default();
         *row = (row.0 + objects, row.1 + bytes);
         let missing = self.sizes.len() as u32..=bits;
         self.sizes.extend(missing.map(|bits| SizeClass { bits, objects: 0, bytes: 0 }));
@@ -55,10 +55,10 @@ impl Survey {
         self.sizes[bits as usize].bytes += bytes;
     }
 
-    /// Counts the samples of one holder, each with its site and size.
+    /// Counts the samples that one scope holds, each with its site and size.
     pub fn sample(
         &mut self,
-        holder: ScopeId,
+        scope: ScopeId,
         samples: impl Iterator<Item = (SiteId, usize, Stamp)>,
     ) {
         let mut samples = samples.peekable();
@@ -70,7 +70,7 @@ impl Survey {
             {
                 count += 1;
             }
-            let (row, weight) = (self.sites.entry((holder, site)).or_default(), stamp.weight(size));
+            let (row, weight) = (self.sites.entry((scope, site)).or_default(), stamp.weight(size));
             row.samples += count;
             row.objects += weight.objects * count as f64;
             row.bytes[stamp.fate() as usize] += weight.bytes * count as f64;
@@ -81,13 +81,18 @@ impl Survey {
     pub fn finish(self, cause: Cause, stats: &Stats, tables: Tables, absent: &[usize]) -> Profile {
         let types = self.types.into_iter();
         let mut types: Vec<_> = types
-            .map(|((holder, site), (objects, bytes))| TypeShare { holder, site, objects, bytes })
+            .map(|((scope, site), (objects, bytes))| TypeShare {
+                holder: scope,
+                site,
+                objects,
+                bytes,
+            })
             .collect();
         types.sort_by_key(|share| (Reverse(share.bytes), share.holder, share.site));
-        let sites = self.sites.into_iter().map(|((holder, site), row)| {
+        let sites = self.sites.into_iter().map(|((scope, site), row)| {
             let part = row.bytes.map(|bytes| bytes.round() as u64);
             SiteShare {
-                holder,
+                holder: scope,
                 site,
                 samples: row.samples,
                 objects: row.objects.round() as u64,
@@ -102,7 +107,7 @@ impl Survey {
         sites.truncate(MAX_ROWS);
 
         let held = types.iter().map(|share| share.bytes).sum();
-        let (absent, overheads) = (left_out(stats, absent), overheads(stats, tables));
+        let (absent, overheads) = (absent_procs(stats, absent), overheads(stats, tables));
         let rest = absent.iter().map(|proc| proc.bytes).chain(overheads.iter().map(|o| o.bytes));
         Profile {
             cause,
@@ -120,7 +125,7 @@ impl Survey {
     }
 }
 
-pub(crate) fn left_out(stats: &Stats, absent: &[usize]) -> Vec<Absent> {
+pub(crate) fn absent_procs(stats: &Stats, absent: &[usize]) -> Vec<Absent> {
     let one = |&proc: &usize| Absent { proc: proc as u32, bytes: stats.procs[proc].held.get() };
     absent.iter().map(one).collect()
 }

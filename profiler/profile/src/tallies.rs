@@ -29,7 +29,7 @@ pub(crate) struct Tally {
     objects: Sum,
     bytes: Sum,
     pub outlived: Sum,
-    /// Negative on a processor that has examined what another left.
+    /// It is negative on a processor that has examined samples which another left unexamined.
     pub unexamined: Sum,
 }
 

@@ -1,4 +1,5 @@
-//! The scribe's work on a trace: ordering the events, reading the counters, and cutting frames.
+//! The writer thread's work on a trace: it merges the processors' events, adds readings of the
+//! counters, and groups them into frames.
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,18 +8,20 @@ use std::time::Duration;
 use tallyheap_format::{Event, EventKind, Events, Frame, ProcReading, Reading};
 
 use crate::Session;
-use crate::trace::{Intake, Stamped};
+use crate::trace::{Merger, TimedEvent};
 
 const EVENTS_PER_FRAME: usize = 1 << 15;
 /// The longest that an event waits for its frame, and the longest between readings.
-const LONGEST: Duration = Duration::from_millis(250);
-/// Readings begin this often, and slow down to a thousand in the time so far.
-const SHORTEST: Duration = Duration::from_millis(2);
+const MAX_PERIOD: Duration = Duration::from_millis(250);
+/// The shortest time between readings. Within the two bounds, that time is a thousandth of the
+/// length of the recording so far.
+const MIN_PERIOD: Duration = Duration::from_millis(2);
 
-pub(crate) struct Chronicle {
-    intake: Intake,
-    batch: Vec<Stamped>,
+pub(crate) struct TraceWriter {
+    merger: Merger,
+    batch: Vec<TimedEvent>,
     unwritten: Vec<Event>,
+    /// The time of the last event. Times in the file never go back.
     micros: u64,
     reading_due: Duration,
     frame_due: Duration,
@@ -26,10 +29,10 @@ pub(crate) struct Chronicle {
     last_of_procs: Vec<ProcReading>,
 }
 
-impl Chronicle {
-    pub fn new(intake: Intake, procs: u32) -> Self {
+impl TraceWriter {
+    pub fn new(merger: Merger, procs: u32) -> Self {
         Self {
-            intake,
+            merger,
             batch: Vec::new(),
             unwritten: Vec::new(),
             micros: 0,
@@ -52,33 +55,35 @@ impl Chronicle {
     ) -> io::Result<Duration> {
         let now = session.began.elapsed();
         let readings = (flush || now >= self.reading_due).then(|| {
-            self.reading_due = now + (now / 1000).clamp(SHORTEST, LONGEST);
+            self.reading_due = now + (now / 1000).clamp(MIN_PERIOD, MAX_PERIOD);
             self.read_counters(session)
         });
+        // The clock was read before the rings are, as `Merger::take` requires.
         let nanos = now.as_nanos() as u64;
-        self.intake.take(nanos, &mut self.batch);
+        self.merger.take(nanos, &mut self.batch);
         self.batch.extend(readings.into_iter().flatten().map(|reading| (nanos, reading)));
 
-        let mut cut =
+        let mut write_frame =
             |events: &mut Vec<Event>| write(&Frame::Events(Events(std::mem::take(events))));
         for (nanos, kind) in self.batch.drain(..) {
-            // An event that was held up on its way counts from when it arrived.
+            // An event that reached its ring late can be older than an earlier batch. It is given
+            // the time of the event before it.
             self.micros = self.micros.max(nanos / 1000);
             self.unwritten.push(Event { micros: self.micros, kind });
             if self.unwritten.len() == EVENTS_PER_FRAME {
-                cut(&mut self.unwritten)?;
+                write_frame(&mut self.unwritten)?;
             }
         }
         if (flush || now >= self.frame_due) && !self.unwritten.is_empty() {
-            self.frame_due = now + LONGEST;
-            cut(&mut self.unwritten)?;
+            self.frame_due = now + MAX_PERIOD;
+            write_frame(&mut self.unwritten)?;
         }
         Ok(self.reading_due)
     }
 
-    /// Those that have changed.
+    /// Reads the counters, and returns an event for each reading that differs from the last one.
     fn read_counters(&mut self, session: &Session) -> Vec<EventKind> {
-        let stats = session.subject.ledger.stats();
+        let stats = session.runtime.ledger.stats();
         let (allocated, held, mapped) =
             (stats.allocated.get(), stats.held.get(), stats.mapped.get());
         let highest = session.local_peak.swap(0, Relaxed).max(held);

@@ -1,22 +1,24 @@
 //! When a profile is due.
 //!
-//! Each growth by the factor brings one. Counting objects is cheap, because a full chunk is counted
-//! once. Finding retainers means following every pointer, and is paid for from a *credit* that grows
-//! with the bytes allocated. A profile that cannot afford it borrows the last one's retainers. The
-//! moment before a large part of the heap is reclaimed is the tip of a spike, and makes up for that.
+//! A profile is due whenever the heap has grown by the peak factor. Its census is cheap, because a
+//! full chunk is counted only once. Finding its retainers means following every pointer, so that is
+//! paid for from a *credit* that grows with the bytes allocated. A profile that cannot afford it
+//! keeps the retainers of the one before. Memory is at a peak just before a large part of the heap
+//! is reclaimed, so the retainers are brought up to date then, on credit if need be.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tallyheap_format::Cause;
 
-/// The first growth that counts.
+/// The held bytes at which the first profile is due.
 const FIRST_PROFILE: u64 = 64 << 10;
+/// The credit with which a recording begins.
 const FIRST_CREDIT: u64 = 24 << 20;
-/// The credit that is kept for a tip which matters.
+/// The credit that is saved for a peak well above the last one.
 const RESERVE: i64 = 12 << 20;
 /// The bytes allocated that earn one byte of credit.
-const EARNING: u64 = 32;
+const BYTES_PER_CREDIT: u64 = 32;
 /// What freezing and writing cost, as if it were this many bytes of objects.
 const FIXED_COST: u64 = 256 << 10;
 
@@ -29,20 +31,24 @@ pub struct Plan {
     pub forest: bool,
 }
 
-/// Written only during a freeze. A stale read causes at most a freeze that finds nothing to do.
-pub(crate) struct Peak {
+/// Decides when a profile is due. It is written during a freeze, and when the writer thread ends.
+/// A stale read causes at most a freeze that finds nothing to do.
+pub(crate) struct Pacer {
     factor: f64,
+    /// The held bytes at which the next profile is due.
     next_growth: AtomicU64,
-    /// The bytes in the last census, and in the last forest.
+    /// The held bytes at the last census.
     counted: AtomicU64,
-    traced: AtomicU64,
+    /// The held bytes when retainers were last found.
+    walked: AtomicU64,
+    /// The credit that has been used.
     spent: AtomicU64,
 }
 
-impl Peak {
+impl Pacer {
     pub fn new(factor: f64) -> Self {
-        let [counted, traced, spent] = Default::default();
-        Self { factor, next_growth: FIRST_PROFILE.into(), counted, traced, spent }
+        let [counted, walked, spent] = Default::default();
+        Self { factor, next_growth: FIRST_PROFILE.into(), counted, walked, spent }
     }
 
     #[inline]
@@ -58,19 +64,21 @@ impl Peak {
 
     /// `allocated` counts from the start of the recording.
     pub fn plan(&self, cause: Cause, held: u64, allocated: impl Fn() -> u64) -> Option<Plan> {
-        let (counted, traced) = (self.counted.load(Relaxed), self.traced.load(Relaxed));
+        let (counted, walked) = (self.counted.load(Relaxed), self.walked.load(Relaxed));
         let credit = || {
-            let earned = FIRST_CREDIT + allocated() / EARNING;
+            let earned = FIRST_CREDIT + allocated() / BYTES_PER_CREDIT;
             earned.cast_signed() - self.spent.load(Relaxed).cast_signed()
         };
-        let is_rich = || credit() >= RESERVE + (held + FIXED_COST).cast_signed();
-        let gain = held as f64 / traced as f64;
-        let forest = held > traced
+        let can_afford = || credit() >= RESERVE + (held + FIXED_COST).cast_signed();
+        let gain = held as f64 / walked as f64;
+        let forest = held > walked
             && match cause {
-                Cause::Growth => self.has_grown(held) && is_rich(),
+                Cause::Growth => self.has_grown(held) && can_afford(),
                 // Retainers from well below the peak might be those of another phase.
                 _ if held < counted - counted / 5 => false,
-                Cause::Reclaim => gain >= self.factor || gain >= 1.01 && credit() >= 0 || is_rich(),
+                Cause::Reclaim => {
+                    gain >= self.factor || gain >= 1.01 && credit() >= 0 || can_afford()
+                }
                 _ => true,
             };
         let census = held > counted && (forest || self.has_grown(held));
@@ -83,7 +91,7 @@ impl Peak {
             self.next_growth.fetch_max(self.grown(held), Relaxed);
         }
         if plan.forest {
-            self.traced.store(held, Relaxed);
+            self.walked.store(held, Relaxed);
             self.spent.fetch_add(held + FIXED_COST, Relaxed);
         }
     }
@@ -92,9 +100,9 @@ impl Peak {
         (held as f64 * self.factor) as u64
     }
 
-    /// Makes nothing due any more.
+    /// Makes sure that no profile is due again, because nothing would write it.
     pub fn give_up(&self) {
-        for word in [&self.next_growth, &self.counted, &self.traced] {
+        for word in [&self.next_growth, &self.counted, &self.walked] {
             word.store(u64::MAX, Relaxed);
         }
     }
@@ -105,33 +113,33 @@ mod tests {
     use super::*;
 
     /// Grows to `top` in steps, with a reclaim of everything after each if `spiky`. Returns the
-    /// bytes of the last profile, and all that were traced.
+    /// bytes of the last profile, and all that were walked.
     fn simulate(top: u64, step: u64, spiky: bool) -> (u64, u64) {
-        let (peak, mut allocated, mut traced) = (Peak::new(1.25), 0, 0);
+        let (peak, mut allocated, mut walked) = (Pacer::new(1.25), 0, 0);
         for held in (1..=top / step).map(|steps| steps * step) {
             allocated += if spiky { held } else { step };
             let cause = if spiky || held == top { Cause::Reclaim } else { Cause::Growth };
             if let Some(plan) = peak.plan(cause, held, || allocated) {
-                traced += if plan.forest { held } else { 0 };
+                walked += if plan.forest { held } else { 0 };
                 peak.done(plan, held);
             }
             assert!(peak.counted.load(Relaxed) as f64 * 1.25 + 1.0 >= held as f64);
         }
-        assert_eq!(peak.counted.load(Relaxed), peak.traced.load(Relaxed));
-        (peak.traced.load(Relaxed), traced)
+        assert_eq!(peak.counted.load(Relaxed), peak.walked.load(Relaxed));
+        (peak.walked.load(Relaxed), walked)
     }
 
     #[test]
-    fn a_heap_that_only_grows_is_traced_little_more_than_once() {
-        let (last, traced) = simulate(1 << 30, 1 << 16, false);
+    fn a_heap_that_only_grows_is_walked_little_more_than_once() {
+        let (last, walked) = simulate(1 << 30, 1 << 16, false);
         assert_eq!(last, 1 << 30);
-        assert!(traced < (1 << 30) + (1 << 27), "{traced}");
+        assert!(walked < (1 << 30) + (1 << 27), "{walked}");
     }
 
     #[test]
-    fn spikes_that_creep_upward_are_not_all_traced() {
-        let (last, traced) = simulate(1 << 30, 1 << 20, true);
+    fn spikes_that_creep_upward_are_not_all_walked() {
+        let (last, walked) = simulate(1 << 30, 1 << 20, true);
         let allocated = (1 << 20) * 1024 * 1025 / 2;
-        assert!(last > (1 << 30) * 4 / 5 && traced < allocated / 12, "{last} {traced}");
+        assert!(last > (1 << 30) * 4 / 5 && walked < allocated / 12, "{last} {walked}");
     }
 }
