@@ -2,10 +2,16 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::num::NonZero;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap_anonymous, munmap};
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::geteuid;
 
 /// A range of address space, readable and writable. Its pages take memory once they are touched.
 pub(crate) struct Mapping {
@@ -20,7 +26,8 @@ impl Mapping {
     /// Maps `len` bytes at a multiple of `align`. Both are multiples of the page size.
     pub fn new(len: usize, align: usize) -> Option<Self> {
         let padded = len.checked_add(align)?;
-        let raw = map(ptr::null_mut(), padded, 0)?;
+        // SAFETY: the system chooses the address, so no memory is replaced.
+        let raw = unsafe { map(None, padded) }?;
         let head = raw.addr().get().wrapping_neg() % align;
         // SAFETY: `head < align`, so both pieces lie in the new mapping, which nobody else knows.
         let start = unsafe {
@@ -30,9 +37,7 @@ impl Mapping {
         };
         #[cfg(target_os = "linux")]
         // SAFETY: the advice changes no contents. A kernel without huge pages refuses it.
-        unsafe {
-            libc::madvise(start.as_ptr().cast(), len, libc::MADV_HUGEPAGE)
-        };
+        let _ = unsafe { madvise(start.cast(), len, MmapAdvise::MADV_HUGEPAGE) };
         Some(Self { start, len })
     }
 
@@ -46,13 +51,15 @@ impl Mapping {
     /// Nothing may be using that part. Its bounds are multiples of the page size.
     pub unsafe fn give_back(&self, offset: usize, len: usize) -> bool {
         assert!(offset + len <= self.len);
-        let part = self.start.as_ptr().wrapping_add(offset);
+        // SAFETY: the assertion keeps the offset within the mapping.
+        let part = unsafe { self.start.add(offset) };
         if cfg!(target_os = "linux") {
             // SAFETY: the part is ours, and the caller vouches that its contents are not needed.
-            unsafe { libc::madvise(part.cast(), len, libc::MADV_DONTNEED) == 0 }
+            unsafe { madvise(part.cast(), len, MmapAdvise::MADV_DONTNEED).is_ok() }
         } else {
             // Elsewhere that advice leaves the pages resident; mapping over them does not.
-            map(part, len, libc::MAP_FIXED).is_some()
+            // SAFETY: the part is ours, and the caller vouches that nothing is using it.
+            unsafe { map(Some(part), len) }.is_some()
         }
     }
 }
@@ -65,18 +72,26 @@ impl Drop for Mapping {
     }
 }
 
-fn map(at: *mut u8, len: usize, flags: libc::c_int) -> Option<NonNull<u8>> {
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANON;
-    // SAFETY: this replaces nothing, except for `give_back`, which owns the range that it names.
-    let start = unsafe { libc::mmap(at.cast(), len, access, flags, -1, 0) };
-    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
+/// Maps `len` bytes of zeros at `at`, or wherever the system chooses.
+///
+/// # Safety
+/// If `at` is given, the caller must own the `len` bytes there, and nothing may be using them.
+unsafe fn map(at: Option<NonNull<u8>>, len: usize) -> Option<NonNull<u8>> {
+    let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+    let mut flags = MapFlags::MAP_PRIVATE;
+    flags.set(MapFlags::MAP_FIXED, at.is_some());
+    // SAFETY: this replaces only the range at `at`, which the caller has given up.
+    let start = unsafe { mmap_anonymous(at.map(NonNull::addr), NonZero::new(len)?, access, flags) };
+    start.ok().map(NonNull::cast)
 }
 
+/// # Safety
+/// The caller must own the `len` bytes at `start`, which came from [`map`]. Nothing may use them
+/// afterwards.
 unsafe fn unmap(start: NonNull<u8>, len: usize) {
     if len > 0 {
         // SAFETY: the caller owns the range, and is done with it.
-        unsafe { libc::munmap(start.as_ptr().cast(), len) };
+        let _ = unsafe { munmap(start.cast(), len) };
     }
 }
 
@@ -88,8 +103,7 @@ pub fn at_exit(hook: extern "C" fn()) {
 
 /// The user as whom this process acts.
 pub fn user_id() -> u32 {
-    // SAFETY: the call takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
+    geteuid().as_raw()
 }
 
 /// Opens a named pipe for writing. Returns `None`, instead of waiting, if it has no reader.
@@ -98,24 +112,16 @@ pub fn open_pipe(path: &Path) -> io::Result<Option<File>> {
         Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(None),
         opened => opened?,
     };
-    // SAFETY: the descriptor is open, and this only makes its writes wait again.
-    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(Some(file)),
-    }
+    // Only the opening must not wait. The writes should.
+    fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
+    Ok(Some(file))
 }
 
 /// Makes a write by this thread to a closed pipe, or past the limit on file sizes, fail instead of
 /// killing the process.
 pub fn block_write_signals() {
-    let mut signals = std::mem::MaybeUninit::uninit();
-    // SAFETY: the set is initialised before it is used, and only this thread's mask changes.
-    unsafe {
-        libc::sigemptyset(signals.as_mut_ptr());
-        libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
-        libc::sigaddset(signals.as_mut_ptr(), libc::SIGXFSZ);
-        libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
-    }
+    // This fails only for an unknown way of changing the mask.
+    let _ = SigSet::from_iter([Signal::SIGPIPE, Signal::SIGXFSZ]).thread_block();
 }
 
 /// Tells AddressSanitizer whether a range may be touched, so that it guards free chunks.

@@ -1,45 +1,37 @@
 //! A thread's place to block.
 
-use std::sync::PoisonError;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use tallyheap_accounting::sync::{Condvar, Mutex, lock};
+use tallyheap_accounting::sync::lock_std;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Running,
-    Parked,
-    Woken,
+/// Both halves of a [`parking::Parker`], in a form that threads can share. One thread parks here
+/// and any thread wakes it. A wake-up that comes first is kept.
+pub(super) struct Parker {
+    /// Only the thread that parks takes this lock, which is there to make the parker `Sync`.
+    parker: Mutex<parking::Parker>,
+    unparker: parking::Unparker,
 }
 
-/// One thread parks here and any thread wakes it. A wake-up that comes first is kept.
-#[derive(Default)]
-pub(super) struct Parker {
-    state: Mutex<State>,
-    woken: Condvar,
+impl Default for Parker {
+    fn default() -> Self {
+        let (parker, unparker) = parking::pair();
+        Self { parker: Mutex::new(parker), unparker }
+    }
 }
 
 impl Parker {
-    /// Blocks until a wake-up or the timeout. It may return early.
+    /// Blocks until a wake-up or the timeout. It may return early. Under loom nothing times out.
     pub fn park(&self, timeout: Option<Duration>) {
-        let mut state = lock(&self.state);
-        if *state != State::Woken {
-            *state = State::Parked;
-            state = match timeout {
-                Some(time) => {
-                    self.woken.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0
-                }
-                None => self.woken.wait(state).unwrap_or_else(PoisonError::into_inner),
-            };
+        let parker = lock_std(&self.parker);
+        match timeout {
+            #[cfg(not(loom))]
+            Some(timeout) => _ = parker.park_timeout(timeout),
+            _ => parker.park(),
         }
-        *state = State::Running;
     }
 
     pub fn wake(&self) {
-        let before = std::mem::replace(&mut *lock(&self.state), State::Woken);
-        if before == State::Parked {
-            self.woken.notify_one();
-        }
+        self.unparker.unpark();
     }
 }
