@@ -1,10 +1,20 @@
 //! The freeze handshake. A cell stands for a worker's heaps: loom reports an access that the
 //! handshake does not order, and fails a model in which every thread is blocked.
+//!
+//! Each of these changes to `Freeze` is known to fail a model:
+//!
+//! - `resume` lowers the signal after it has released the lock, which loses a request;
+//! - `resume` does not wait while the worker is wanted, or marks it as running before it waits;
+//! - `request` marks a worker as wanted only after it has waited for it;
+//! - `lend` and `retire` do not notify the requester.
+//!
+//! No model checks fairness: that a worker which waits to resume goes before the next request.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use loom::cell::UnsafeCell;
+use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use loom::thread::{self, JoinHandle};
 use tallyheap_sched::pool::{Attendance, Freeze, Patience, Pool, Worker};
 
@@ -44,7 +54,7 @@ impl World {
         lent.map(|heap| self.touch(heap)).count()
     }
 
-    fn aside<R>(&self, worker: usize, wait: impl FnOnce() -> R) -> R {
+    fn in_safe_region<R>(&self, worker: usize, wait: impl FnOnce() -> R) -> R {
         self.freeze.lend(worker, worker);
         let result = wait();
         self.freeze.resume(worker);
@@ -82,10 +92,37 @@ fn a_running_worker_sees_the_request_and_stands_still() {
             thread::yield_now();
         }
         world.touch(0);
-        world.aside(0, || ());
+        world.in_safe_region(0, || ());
         world.touch(0);
         assert!(!signal.wants_stop());
         assert_eq!(requester.join().unwrap(), 1);
+    });
+}
+
+/// If the request were lost, the worker would poll until loom's limit on branches fails the model.
+#[test]
+fn a_request_that_meets_a_resuming_worker_is_not_lost() {
+    explore(3, || {
+        let (world, _, mut workers) = World::new(1);
+        let signal = workers.remove(0).signal().clone();
+        let is_served = Arc::new(AtomicBool::new(false));
+        world.freeze.lend(0, 0);
+        let requester = thread::spawn({
+            let (world, is_served) = (world.clone(), is_served.clone());
+            move || {
+                assert_eq!(world.look(FOR_EVER), 1);
+                is_served.store(true, Relaxed);
+            }
+        });
+        world.freeze.resume(0);
+        world.touch(0);
+        while !is_served.load(Relaxed) {
+            if signal.wants_stop() {
+                world.in_safe_region(0, || ());
+            }
+            thread::yield_now();
+        }
+        requester.join().unwrap();
     });
 }
 
@@ -95,7 +132,7 @@ fn two_workers_request_at_once() {
         let (world, ..) = World::new(2);
         let request = |worker| {
             world.spawn(worker, move |world| {
-                assert!(world.aside(worker, || world.look(FOR_EVER)) >= 1);
+                assert!(world.in_safe_region(worker, || world.look(FOR_EVER)) >= 1);
             })
         };
         [request(0), request(1)].into_iter().for_each(|thread| thread.join().unwrap());
@@ -108,7 +145,7 @@ fn two_requests_from_outside_meet_a_shutdown() {
         let (world, pool, mut workers) = World::new(1);
         let worker = workers.remove(0);
         let served = world.spawn(0, move |world| {
-            assert!(world.aside(0, || worker.next(|| None)).is_none());
+            assert!(world.in_safe_region(0, || worker.next(|| None)).is_none());
         });
         let requester = thread::spawn({
             let world = world.clone();
@@ -124,7 +161,7 @@ fn two_requests_from_outside_meet_a_shutdown() {
 fn a_worker_that_is_late_is_left_alone_and_can_go_on() {
     explore(3, || {
         let (world, ..) = World::new(1);
-        let worker = world.spawn(0, |world| world.aside(0, || ()));
+        let worker = world.spawn(0, |world| world.in_safe_region(0, || ()));
         world.look(NOT_AT_ALL);
         world.look(NOT_AT_ALL);
         worker.join().unwrap();

@@ -8,6 +8,7 @@ mod freeze;
 mod pool;
 mod slots;
 mod store;
+mod trace;
 
 /// Explores every schedule of `model` with up to `preemptions` forced switches.
 fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {

@@ -1,19 +1,19 @@
 //! Stopping every worker for a moment, without depending on any of them.
 //!
-//! Each worker has a *seat* with a lock. Whenever it is idle, blocked or asked to stop, it *lends* a
-//! value there, through which another thread can read its state. A requester marks every seat as
-//! wanted and raises the signals. A worker cannot take its value back while its seat is wanted.
+//! Each worker has a *handshake* with a lock. Whenever it is idle, blocked or asked to stop, it
+//! *lends* a value there, through which another thread can read its state. A requester marks every
+//! worker as wanted and raises the signals. A worker cannot take its value back while it is wanted.
 //!
 //! ```text
-//! requester                             worker
-//!   take the turn                         see the signal, or have nothing to do
-//!   each seat: wanted, raise the signal   lend
-//!   each seat: wait for it, or give up    ...
-//!   read what was lent                    wait while wanted
-//!   each seat: not wanted                 lower the signal, take the value back
+//! requester                               worker
+//!   lock out other requesters               see the signal, or have nothing to do
+//!   each worker: wanted, raise the signal   lend
+//!   each worker: wait for it, or give up    ...
+//!   read what was lent                      wait while wanted
+//!   each worker: not wanted                 lower the signal, take the value back
 //! ```
 //!
-//! All of that happens under the seat's lock, so the lock orders the worker's state with the
+//! All of that happens under the handshake's lock, which orders the worker's state with the
 //! requester's reads, and no request is lost. A worker that requests a freeze lends first, so two
 //! requests cannot wait for each other.
 
@@ -30,7 +30,7 @@ use super::{Pool, Signal};
 const EXTENSIONS: u32 = 60;
 
 /// The longest that a freeze waits before it asks whether it is still wanted.
-const GLANCE: Duration = Duration::from_millis(50);
+const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// What a freeze found of one worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub struct Patience<'a> {
     pub is_cancelled: &'a dyn Fn() -> bool,
 }
 
-struct Seat<T> {
+struct Handshake<T> {
     signal: Arc<CachePadded<Signal>>,
     /// Whether the worker is in a long step that is sure to end. It is only a hint.
     delayed: AtomicBool,
@@ -70,7 +70,7 @@ struct State<T> {
     returning: bool,
 }
 
-impl<T> Seat<T> {
+impl<T> Handshake<T> {
     fn wait<'a>(&self, state: MutexGuard<'a, State<T>>) -> MutexGuard<'a, State<T>> {
         self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
     }
@@ -84,17 +84,18 @@ impl<T> Seat<T> {
     }
 }
 
-/// The seats of a pool's workers. `T` is what they lend.
+/// The handshakes of a pool's workers. `T` is what they lend.
 pub struct Freeze<T> {
-    turn: Mutex<()>,
-    seats: Vec<CachePadded<Seat<T>>>,
+    /// Held for the whole of a freeze, so that there is one at a time.
+    requester: Mutex<()>,
+    handshakes: Vec<CachePadded<Handshake<T>>>,
 }
 
 impl<T: Copy> Freeze<T> {
-    /// Seats whose workers have not begun. Each must [`resume`](Self::resume) first.
+    /// The handshakes of workers that have not begun. Each must [`resume`](Self::resume) first.
     pub fn new<J>(pool: &Pool<J>) -> Self {
-        let seat = |signal: &Arc<CachePadded<Signal>>| {
-            CachePadded::new(Seat {
+        let handshake = |signal: &Arc<CachePadded<Signal>>| {
+            CachePadded::new(Handshake {
                 signal: signal.clone(),
                 delayed: AtomicBool::new(false),
                 state: Mutex::new(State {
@@ -105,66 +106,67 @@ impl<T: Copy> Freeze<T> {
                 changed: Condvar::new(),
             })
         };
-        Self { turn: Mutex::new(()), seats: pool.signals.iter().map(seat).collect() }
+        Self { requester: Mutex::new(()), handshakes: pool.signals.iter().map(handshake).collect() }
     }
 
     /// Lets requesters use `value` until this worker resumes.
     pub fn lend(&self, worker: usize, value: T) {
-        self.seats[worker].leave(Attendance::Lent(value));
+        self.handshakes[worker].leave(Attendance::Lent(value));
     }
 
     /// Waits until no freeze uses this worker's state. Returns whether one was requested since it
     /// last resumed.
     pub fn resume(&self, worker: usize) -> bool {
-        let seat = &self.seats[worker];
-        let mut state = lock(&seat.state);
+        let handshake = &self.handshakes[worker];
+        let mut state = lock(&handshake.state);
         if state.wanted {
             state.returning = true;
             while state.wanted {
-                state = seat.wait(state);
+                state = handshake.wait(state);
             }
             state.returning = false;
-            seat.changed.notify_all();
+            handshake.changed.notify_all();
         }
         state.worker = Attendance::Running;
-        seat.signal.set_stop(false)
+        handshake.signal.set_stop(false)
     }
 
     /// Notes that a running worker has ended.
     pub fn retire(&self, worker: usize) {
-        self.seats[worker].leave(Attendance::Gone);
+        self.handshakes[worker].leave(Attendance::Gone);
     }
 
     /// Says whether this worker is in a long step of the runtime's own, which is worth waiting for.
     pub fn set_delayed(&self, worker: usize, delayed: bool) {
-        self.seats[worker].delayed.store(delayed, Relaxed);
+        self.handshakes[worker].delayed.store(delayed, Relaxed);
     }
 
     /// Stops the workers until the result is dropped. A worker that calls this must have lent.
     pub fn request(&self, patience: Patience<'_>) -> Frozen<'_, T> {
-        let mut frozen = Frozen { freeze: self, workers: Vec::new(), _turn: lock(&self.turn) };
-        let ask = |seat: &Seat<T>| {
-            let mut state = lock(&seat.state);
+        let mut frozen =
+            Frozen { freeze: self, workers: Vec::new(), _requester: lock(&self.requester) };
+        let ask = |handshake: &Handshake<T>| {
+            let mut state = lock(&handshake.state);
             while state.returning {
-                state = seat.wait(state);
+                state = handshake.wait(state);
             }
             state.wanted = true;
-            seat.signal.set_stop(true)
+            handshake.signal.set_stop(true)
         };
-        let overdue: Vec<_> = self.seats.iter().map(|seat| ask(seat)).collect();
+        let overdue: Vec<_> = self.handshakes.iter().map(|handshake| ask(handshake)).collect();
         let began = Instant::now();
-        for (seat, overdue) in self.seats.iter().zip(overdue) {
+        for (handshake, overdue) in self.handshakes.iter().zip(overdue) {
             let mut deadline =
                 if overdue && !patience.twice { Duration::ZERO } else { patience.deadline };
-            let (mut state, mut extensions) = (lock(&seat.state), 0);
+            let (mut state, mut extensions) = (lock(&handshake.state), 0);
             while let Attendance::Running = state.worker {
                 let left = deadline.saturating_sub(began.elapsed());
                 if (patience.is_cancelled)() {
                     break;
                 } else if !left.is_zero() {
-                    let woken = seat.changed.wait_timeout(state, left.min(GLANCE));
+                    let woken = handshake.changed.wait_timeout(state, left.min(CANCEL_POLL));
                     state = woken.unwrap_or_else(PoisonError::into_inner).0;
-                } else if extensions < EXTENSIONS && seat.delayed.load(Relaxed) {
+                } else if extensions < EXTENSIONS && handshake.delayed.load(Relaxed) {
                     extensions += 1;
                     deadline = began.elapsed().saturating_add(patience.deadline);
                 } else {
@@ -181,7 +183,7 @@ impl<T: Copy> Freeze<T> {
 pub struct Frozen<'a, T> {
     freeze: &'a Freeze<T>,
     workers: Vec<Attendance<T>>,
-    _turn: MutexGuard<'a, ()>,
+    _requester: MutexGuard<'a, ()>,
 }
 
 impl<T> Frozen<'_, T> {
@@ -193,11 +195,11 @@ impl<T> Frozen<'_, T> {
 
 impl<T> Drop for Frozen<'_, T> {
     fn drop(&mut self) {
-        for seat in &self.freeze.seats {
-            let mut state = lock(&seat.state);
+        for handshake in &self.freeze.handshakes {
+            let mut state = lock(&handshake.state);
             state.wanted = false;
             if state.returning {
-                seat.changed.notify_all();
+                handshake.changed.notify_all();
             }
         }
     }

@@ -8,7 +8,7 @@ const AT_FORK: u8 = 1;
 /// Look for older forks at the next safepoint. It drops when there are none, so that a program
 /// with nothing to share pays for one look and not for one at every safepoint.
 const AT_SAFEPOINT: u8 = 2;
-/// Stop for a [`Freeze`](super::Freeze). It changes only under the lock of the worker's seat.
+/// Stop for a [`Freeze`](super::Freeze). It changes only under the worker's handshake lock.
 const STOP: u8 = 4;
 
 /// A worker's request flags. Anyone raises them, and only their worker lowers them.
@@ -43,11 +43,13 @@ impl Signal {
 
     /// Returns whether the request was there before.
     pub(super) fn set_stop(&self, wanted: bool) -> bool {
-        let before = self.wants_stop();
-        if wanted != before {
-            self.0.fetch_xor(STOP, Relaxed);
+        if wanted {
+            // No load comes first, because it would hide a race with the worker's load from loom.
+            self.0.fetch_or(STOP, Relaxed) & STOP != 0
+        } else {
+            // Workers mostly resume without a request, and the load spares them a write.
+            self.wants_stop() && self.0.fetch_and(!STOP, Relaxed) & STOP != 0
         }
-        before
     }
 
     pub(super) fn raise(&self) {

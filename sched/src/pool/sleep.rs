@@ -32,15 +32,17 @@ pub(super) enum Wants {
 
 const AWAKE: u8 = 0;
 
+/// One worker's sleep state.
 #[derive(Default)]
-struct Bed {
-    /// `AWAKE`, or what the sleeper `Wants`. Whoever resets it takes the worker off `sleeping`.
+struct Sleeper {
+    /// `AWAKE`, or what the sleeping worker `Wants`. Whoever resets it takes the worker off
+    /// `sleeping`.
     state: AtomicU8,
     parker: Arc<Parker>,
 }
 
 pub(super) struct Sleep {
-    beds: Vec<CachePadded<Bed>>,
+    sleepers: Vec<CachePadded<Sleeper>>,
     /// Workers that are awake, without a job, and want anything.
     searching: CachePadded<AtomicUsize>,
     sleeping: CachePadded<AtomicUsize>,
@@ -48,12 +50,12 @@ pub(super) struct Sleep {
 
 impl Sleep {
     pub fn new(workers: usize) -> Self {
-        let beds = (0..workers).map(|_| CachePadded::default()).collect();
-        Self { beds, searching: CachePadded::default(), sleeping: CachePadded::default() }
+        let sleepers = (0..workers).map(|_| CachePadded::default()).collect();
+        Self { sleepers, searching: CachePadded::default(), sleeping: CachePadded::default() }
     }
 
     pub fn parker(&self, worker: usize) -> &Arc<Parker> {
-        &self.beds[worker].parker
+        &self.sleepers[worker].parker
     }
 
     pub fn start_searching(&self, wants: Wants) {
@@ -82,18 +84,23 @@ impl Sleep {
         if self.searching.load(Relaxed) > 0 {
             return;
         }
-        // A searcher lies down before it leaves `searching`. Having seen it leave, see it in bed.
+        // Pairs with the first fence in `sleep`. A worker marks itself asleep before it leaves
+        // `searching`, so after seeing it leave, this thread also sees that it is asleep.
         fence(SeqCst);
         if self.has_sleepers() {
-            let fits = |bed: &&CachePadded<Bed>| bed.state.load(Relaxed) >= needed as u8;
-            if let Some(bed) = self.beds.iter().filter(fits).find(|bed| self.rouse(bed)) {
-                bed.parker.wake();
+            let fits =
+                |sleeper: &&CachePadded<Sleeper>| sleeper.state.load(Relaxed) >= needed as u8;
+            if let Some(sleeper) =
+                self.sleepers.iter().filter(fits).find(|sleeper| self.mark_awake(sleeper))
+            {
+                sleeper.parker.wake();
             }
         }
     }
 
-    fn rouse(&self, bed: &Bed) -> bool {
-        let was_asleep = bed.state.swap(AWAKE, Relaxed) != AWAKE;
+    /// Takes a worker off `sleeping`, and returns whether it was this call that did so.
+    fn mark_awake(&self, sleeper: &Sleeper) -> bool {
+        let was_asleep = sleeper.state.swap(AWAKE, Relaxed) != AWAKE;
         if was_asleep {
             self.sleeping.fetch_sub(1, Relaxed);
         }
@@ -101,7 +108,7 @@ impl Sleep {
     }
 
     pub fn wake_all(&self) {
-        self.beds.iter().for_each(|bed| bed.parker.wake());
+        self.sleepers.iter().for_each(|sleeper| sleeper.parker.wake());
     }
 
     /// Puts a searching worker to sleep, unless it finds a reason to `stay_up` after saying so.
@@ -112,17 +119,18 @@ impl Sleep {
         timeout: Option<Duration>,
         stay_up: impl FnOnce() -> bool,
     ) {
-        let bed = &self.beds[worker];
+        let sleeper = &self.sleepers[worker];
         self.sleeping.fetch_add(1, Relaxed);
-        // A swap like every other write to it, or loom would invent orders that no machine has.
-        bed.state.swap(wants as u8, Relaxed);
+        // A store would do, but loom lets a store and a swap of one word take effect in orders that
+        // no machine has. So every write to `state` is a swap.
+        sleeper.state.swap(wants as u8, Relaxed);
         // Pairs with the second fence in `notify`.
         fence(SeqCst);
         self.stop_searching(wants);
         if !stay_up() {
-            bed.parker.park(timeout);
+            sleeper.parker.park(timeout);
         }
         self.start_searching(wants);
-        self.rouse(bed);
+        self.mark_awake(sleeper);
     }
 }
