@@ -1,6 +1,6 @@
 //! Counting a frozen runtime's objects by type, and its samples by site.
 
-use tallyheap_profile::{Session, Survey};
+use tallyheap_profile::{CensusTotals, Session};
 
 use super::classes::Classes;
 use super::sampling::describe;
@@ -14,11 +14,11 @@ impl View<'_> {
         spans: &[ScopedSpan<'_>],
         classes: &mut Classes<'_>,
         session: &Session,
-    ) -> Survey {
-        let mut survey = Survey::default();
+    ) -> CensusTotals {
+        let mut totals = CensusTotals::default();
         for (span, chain) in spans {
             span.census(|&CensusRow { descriptor, bits, objects, bytes }| {
-                survey.count(*chain, classes.of(descriptor), (bits, objects, bytes));
+                totals.count(*chain, classes.of(descriptor), (bits, objects, bytes));
             });
         }
         for heap in &self.heaps {
@@ -34,9 +34,9 @@ impl View<'_> {
                     let (site, size) = unsafe { describe(sample) };
                     (site, size, sample.stamp)
                 });
-                survey.sample(chain, described);
+                totals.sample(chain, described);
             }
         }
-        survey
+        totals
     }
 }

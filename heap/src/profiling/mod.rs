@@ -24,7 +24,7 @@ use tallyheap_accounting::Ledger;
 use tallyheap_accounting::sync::lock_std;
 use tallyheap_profile::{Cause, Profiler, RecordError, Recorder};
 
-use peak::PATIENCE;
+use peak::PROFILE_WAIT;
 pub(crate) use sampling::Sampling;
 
 use crate::object::Descriptor;
@@ -51,7 +51,7 @@ impl Inspector {
         blocking(|| {
             let _switching = lock_std(&self.switch);
             // Each processor joins when the freeze ends, and one that is absent at its next safepoint.
-            self.profiler.start(recorder, || self.world.freeze(PATIENCE))
+            self.profiler.start(recorder, || self.world.freeze(PROFILE_WAIT))
         })
     }
 

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use tallyheap_accounting::Bytes;
 use tallyheap_profile::{Cause, Session};
-use tallyheap_sched::pool::Patience;
+use tallyheap_sched::pool::WaitLimit;
 
 use super::classes::Classes;
 use super::{Inspector, Sampling};
 use crate::scope::Processor;
 
 /// A program that computes for long without a safepoint is delayed once for each such spell.
-pub(super) const PATIENCE: Patience =
-    Patience { deadline: Duration::from_millis(500), twice: false, is_cancelled: &|| false };
+pub(super) const PROFILE_WAIT: WaitLimit =
+    WaitLimit { deadline: Duration::from_millis(500), twice: false, is_cancelled: &|| false };
 
 /// After a freeze that an absent processor made futile, the requester does not ask again for some
 /// time, unless the heap grows by the factor.
@@ -27,13 +27,13 @@ impl Inspector {
     /// Freezes the runtime and takes a profile, unless the heap turns out not to need one. Returns
     /// false if that is because a processor was absent.
     pub(super) fn profile(&self, session: &Session, cause: Cause) -> bool {
-        let is_settled = self.view(PATIENCE, |view| {
+        let is_settled = self.view(PROFILE_WAIT, |view| {
             let held = view.held();
             let Some(plan) = session.plan(cause, held) else { return view.absent.is_empty() };
             let (spans, classes) = (view.spans(), &mut Classes::new(&self.profiler));
             let census = plan.census.then(|| {
-                let survey = view.census(&spans, classes, session);
-                survey.finish(cause, &view.stats(), view.tables(), &view.absent)
+                let totals = view.census(&spans, classes, session);
+                totals.finish(cause, &view.stats(), view.tables(), &view.absent)
             });
             let forest = plan.forest.then(|| view.retainers(&spans, classes, session.is_exact()));
             session.submit(held, census, forest.map(|forest| forest.finish()));

@@ -94,7 +94,7 @@ impl Sampling {
             let fate = if met.contains(sample.object.address()) { Fate::Kept } else { unmet };
             // SAFETY: a heap lists only the samples that it still has.
             let (site, size) = unsafe { describe(sample) };
-            sampler.judge(&mut sample.stamp, site, size, fate);
+            sampler.set_fate(&mut sample.stamp, site, size, fate);
         }
         queue.drain(..).for_each(|object| _ = met.remove(object.address()));
         [queue, pointers].into_iter().for_each(|list| list.shrink_to(16 * BATCH));

@@ -62,7 +62,7 @@ impl Claims<'_, '_> {
         only_holders: bool,
     ) {
         for (span, chain) in spans {
-            let (mut rest, scope) = (span.addresses(), self.forest.holder(*chain));
+            let (mut rest, scope) = (span.addresses(), self.forest.scope(*chain));
             while let Some(address) = self.unclaimed.first(rest.clone(), except.as_deref_mut()) {
                 rest.start = address + WORD;
                 // SAFETY: the walk has met an object at this address of the span.

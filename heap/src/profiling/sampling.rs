@@ -209,7 +209,7 @@ impl Observer for Sampling {
         for sample in survivors.iter_mut().filter(|sample| sample.stamp.fate() != Fate::Kept) {
             // SAFETY: a survivor is valid where it is now.
             let (site, size) = unsafe { describe(sample) };
-            sampler.judge(&mut sample.stamp, site, size, Fate::Kept);
+            sampler.set_fate(&mut sample.stamp, site, size, Fate::Kept);
         }
         let figures = Collection {
             young: decision.action == Action::CollectYoung,

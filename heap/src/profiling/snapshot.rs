@@ -5,7 +5,7 @@ use std::ptr;
 use std::time::Duration;
 
 use tallyheap_profile::{Capture, Row, Snapshot, timed};
-use tallyheap_sched::pool::Patience;
+use tallyheap_sched::pool::WaitLimit;
 
 use super::classes::Classes;
 use super::view::{ScopedSpan, View};
@@ -20,7 +20,7 @@ impl Inspector {
                 walkers::walk(self.world.settings(), &view.spans(), |spans| self.capture(spans));
             Capture::finish(parts, &self.profiler, &view.stats(), view.tables(), &view.absent)
         };
-        blocking(|| timed(|| self.view(Patience { deadline, twice: true, is_cancelled }, capture)))
+        blocking(|| timed(|| self.view(WaitLimit { deadline, twice: true, is_cancelled }, capture)))
     }
 
     fn capture(&self, spans: &[ScopedSpan<'_>]) -> Capture {

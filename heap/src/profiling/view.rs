@@ -2,7 +2,7 @@
 
 use tallyheap_accounting::{Bytes, Stats};
 use tallyheap_profile::{Link, Profiler, ScopeId, Tables};
-use tallyheap_sched::pool::Patience;
+use tallyheap_sched::pool::WaitLimit;
 
 use super::Inspector;
 use crate::object::Locks;
@@ -27,9 +27,9 @@ pub(super) type ScopedSpan<'a> = (Span<'a>, ScopeId);
 
 impl Inspector {
     /// Freezes the runtime for `look`. A processor that calls this must be in its safe region.
-    pub(super) fn view<R>(&self, patience: Patience, look: impl FnOnce(&View<'_>) -> R) -> R {
+    pub(super) fn view<R>(&self, wait: WaitLimit, look: impl FnOnce(&View<'_>) -> R) -> R {
         let (locks, profiler) = (self.world.locks(), &self.profiler);
-        self.world.with_frozen_heaps(patience, |mut heaps, absent, deques| {
+        self.world.with_frozen_heaps(wait, |mut heaps, absent, deques| {
             // Older scopes come before the branches that they have forked.
             heaps
                 .sort_by_cached_key(|heap| (heap.visibility().run().id, heap.visibility().depth()));

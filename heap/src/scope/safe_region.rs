@@ -3,7 +3,7 @@
 
 use std::ptr::NonNull;
 
-use tallyheap_sched::pool::{Attendance, Patience};
+use tallyheap_sched::pool::{WaitLimit, WorkerState};
 
 use super::{Frame, Heap, Observer, Processor, World};
 
@@ -101,8 +101,8 @@ impl<'a> SafeRegion<'a> {
 
 impl World {
     /// Stops the processors until the result is dropped.
-    pub fn freeze(&self, patience: Patience<'_>) -> impl Sized + use<'_> {
-        self.freeze.request(patience)
+    pub fn freeze(&self, wait: WaitLimit<'_>) -> impl Sized + use<'_> {
+        self.freeze.request(wait)
     }
 
     /// Freezes the runtime, and gives `look` its heaps, the processors that did not stop in time, and
@@ -110,17 +110,17 @@ impl World {
     /// it will be absent.
     pub fn with_frozen_heaps<R>(
         &self,
-        patience: Patience<'_>,
+        wait: WaitLimit<'_>,
         look: impl FnOnce(Vec<&Heap>, Vec<usize>, usize) -> R,
     ) -> R {
-        let (frozen, detached) = (self.freeze.request(patience), self.detached.lock_all());
+        let (frozen, detached) = (self.freeze.request(wait), self.detached.lock_all());
         let (mut heaps, mut absent, mut deques) = (Vec::new(), Vec::new(), 0);
         for (proc, worker) in frozen.workers().iter().enumerate() {
             match worker {
-                Attendance::Gone => {}
-                Attendance::Running => absent.push(proc),
+                WorkerState::Gone => {}
+                WorkerState::Running => absent.push(proc),
                 // SAFETY: their processor does not touch them until `frozen` is dropped (I10).
-                Attendance::Lent(lent) => unsafe {
+                WorkerState::Lent(lent) => unsafe {
                     heaps.extend(lent.suspended.as_ref());
                     heaps.push(lent.current.as_ref());
                     deques += lent.deque;

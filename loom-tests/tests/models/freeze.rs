@@ -16,15 +16,15 @@ use std::time::Duration;
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use loom::thread::{self, JoinHandle};
-use tallyheap_sched::pool::{Attendance, Freeze, Patience, Pool, Worker};
+use tallyheap_sched::pool::{Freeze, Pool, WaitLimit, Worker, WorkerState};
 
 use crate::explore;
 
 /// Loom has no clock, so a deadline is either over at once or never reached.
-const FOR_EVER: Patience =
-    Patience { deadline: Duration::from_secs(1 << 20), twice: true, is_cancelled: &|| false };
-const NOT_AT_ALL: Patience =
-    Patience { deadline: Duration::ZERO, twice: true, is_cancelled: &|| false };
+const FOR_EVER: WaitLimit =
+    WaitLimit { deadline: Duration::from_secs(1 << 20), twice: true, is_cancelled: &|| false };
+const NOT_AT_ALL: WaitLimit =
+    WaitLimit { deadline: Duration::ZERO, twice: true, is_cancelled: &|| false };
 
 struct World {
     freeze: Freeze<usize>,
@@ -45,10 +45,10 @@ impl World {
     }
 
     /// Returns how many workers it could look at.
-    fn look(&self, patience: Patience) -> usize {
-        let frozen = self.freeze.request(patience);
+    fn look(&self, limit: WaitLimit) -> usize {
+        let frozen = self.freeze.request(limit);
         let lent = frozen.workers().iter().filter_map(|worker| match *worker {
-            Attendance::Lent(heap) => Some(heap),
+            WorkerState::Lent(heap) => Some(heap),
             _ => None,
         });
         lent.map(|heap| self.touch(heap)).count()

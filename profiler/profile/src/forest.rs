@@ -46,7 +46,7 @@ impl Default for Forest {
 
 impl Forest {
     /// The parent of the objects that only this scope holds.
-    pub fn holder(&mut self, scope: ScopeId) -> Node {
+    pub fn scope(&mut self, scope: ScopeId) -> Node {
         let scope = if self.nodes.len() < MAX_NODES { scope } else { 0 };
         *self.scopes.entry(scope).or_insert_with(|| {
             let retainer = Retainer { holder: scope, ..Retainer::default() };

@@ -2,11 +2,12 @@
 //! what that does not export is internal, and changes without notice.
 //!
 //! It knows no objects. The heap tells each processor's [`Sampler`] what is born and what survives,
-//! asks the [`Session`] when a profile is due, and fills a [`Survey`] while the processors stand
+//! asks the [`Session`] when a profile is due, and fills a [`CensusTotals`] while the processors stand
 //! still. A thread of the session writes the file. None of this memory is in the runtime's books.
 #![forbid(unsafe_code)]
 
 mod addresses;
+mod census;
 mod destination;
 mod forest;
 mod label;
@@ -18,7 +19,6 @@ mod session;
 mod sites;
 mod snapshot;
 mod stamp;
-mod survey;
 mod tallies;
 pub mod trace;
 mod trace_writer;
@@ -27,6 +27,7 @@ mod writer;
 use tallyheap_accounting::sync::lock_std as lock;
 
 pub use addresses::AddressSet;
+pub use census::{CensusTotals, Tables};
 pub use forest::{Forest, Node};
 pub use label::Label;
 pub use listener::Listener;
@@ -37,7 +38,6 @@ pub use session::{Profiler, Session};
 pub use sites::{Class, Link, Sites};
 pub use snapshot::{Capture, Snapshot, timed};
 pub use stamp::{Fate, Stamp};
-pub use survey::{Survey, Tables};
 pub use tallyheap_format::{Cause, Collection, Row, ScopeId, SiteId};
 
 /// Tells the user on standard error. If that is closed, it is no reason to disturb the program.

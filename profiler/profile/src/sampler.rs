@@ -180,7 +180,7 @@ impl Sampler {
     /// Sets a sample's fate, and moves its bytes from its site's total for the old fate to that for
     /// the new one.
     #[inline]
-    pub fn judge(&mut self, stamp: &mut Stamp, site: SiteId, size: usize, fate: Fate) {
+    pub fn set_fate(&mut self, stamp: &mut Stamp, site: SiteId, size: usize, fate: Fate) {
         let before = std::mem::replace(stamp, stamp.with_fate(fate));
         if let Some(active) = self.active.as_ref().filter(|active| active.epoch == stamp.epoch()) {
             let (tally, bytes) = (active.tallies.of(site), stamp.weight(size).bytes);

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use tallyheap_accounting::{Bytes, Stats};
 use tallyheap_format::{self as format, Frame, Objects, Row, Start, Totals, Writer};
 
+use crate::census::{absent_procs, overheads};
 use crate::session::RuntimeInfo;
-use crate::survey::{absent_procs, overheads};
 use crate::{Profiler, Tables, destination};
 
 /// A frame is full with this many bytes. Frames are small, so that their buffers need not grow.

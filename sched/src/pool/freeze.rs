@@ -34,7 +34,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// What a freeze found of one worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Attendance<T> {
+pub enum WorkerState<T> {
     /// Its thread has not begun, or has ended.
     #[default]
     Gone,
@@ -46,7 +46,7 @@ pub enum Attendance<T> {
 
 /// How long a freeze waits for a worker.
 #[derive(Clone, Copy)]
-pub struct Patience<'a> {
+pub struct WaitLimit<'a> {
     /// The time from the request.
     pub deadline: Duration,
     /// Whether to wait even for a worker that has yet to answer an earlier request.
@@ -64,7 +64,7 @@ struct Handshake<T> {
 }
 
 struct State<T> {
-    worker: Attendance<T>,
+    worker: WorkerState<T>,
     wanted: bool,
     /// Whether the worker waits to take its value back. It goes before the next request.
     returning: bool,
@@ -75,7 +75,7 @@ impl<T> Handshake<T> {
         self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn leave(&self, worker: Attendance<T>) {
+    fn leave(&self, worker: WorkerState<T>) {
         let mut state = lock(&self.state);
         state.worker = worker;
         if state.wanted {
@@ -99,7 +99,7 @@ impl<T: Copy> Freeze<T> {
                 signal: signal.clone(),
                 delayed: AtomicBool::new(false),
                 state: Mutex::new(State {
-                    worker: Attendance::Gone,
+                    worker: WorkerState::Gone,
                     wanted: false,
                     returning: false,
                 }),
@@ -111,7 +111,7 @@ impl<T: Copy> Freeze<T> {
 
     /// Lets requesters use `value` until this worker resumes.
     pub fn lend(&self, worker: usize, value: T) {
-        self.handshakes[worker].leave(Attendance::Lent(value));
+        self.handshakes[worker].leave(WorkerState::Lent(value));
     }
 
     /// Waits until no freeze uses this worker's state. Returns whether one was requested since it
@@ -127,13 +127,13 @@ impl<T: Copy> Freeze<T> {
             state.returning = false;
             handshake.changed.notify_all();
         }
-        state.worker = Attendance::Running;
+        state.worker = WorkerState::Running;
         handshake.signal.set_stop(false)
     }
 
     /// Notes that a running worker has ended.
     pub fn retire(&self, worker: usize) {
-        self.handshakes[worker].leave(Attendance::Gone);
+        self.handshakes[worker].leave(WorkerState::Gone);
     }
 
     /// Says whether this worker is in a long step of the runtime's own, which is worth waiting for.
@@ -142,7 +142,7 @@ impl<T: Copy> Freeze<T> {
     }
 
     /// Stops the workers until the result is dropped. A worker that calls this must have lent.
-    pub fn request(&self, patience: Patience<'_>) -> Frozen<'_, T> {
+    pub fn request(&self, limit: WaitLimit<'_>) -> Frozen<'_, T> {
         let mut frozen =
             Frozen { freeze: self, workers: Vec::new(), _requester: lock(&self.requester) };
         let ask = |handshake: &Handshake<T>| {
@@ -157,18 +157,18 @@ impl<T: Copy> Freeze<T> {
         let began = Instant::now();
         for (handshake, overdue) in self.handshakes.iter().zip(overdue) {
             let mut deadline =
-                if overdue && !patience.twice { Duration::ZERO } else { patience.deadline };
+                if overdue && !limit.twice { Duration::ZERO } else { limit.deadline };
             let (mut state, mut extensions) = (lock(&handshake.state), 0);
-            while let Attendance::Running = state.worker {
+            while let WorkerState::Running = state.worker {
                 let left = deadline.saturating_sub(began.elapsed());
-                if (patience.is_cancelled)() {
+                if (limit.is_cancelled)() {
                     break;
                 } else if !left.is_zero() {
                     let woken = handshake.changed.wait_timeout(state, left.min(CANCEL_POLL));
                     state = woken.unwrap_or_else(PoisonError::into_inner).0;
                 } else if extensions < EXTENSIONS && handshake.delayed.load(Relaxed) {
                     extensions += 1;
-                    deadline = began.elapsed().saturating_add(patience.deadline);
+                    deadline = began.elapsed().saturating_add(limit.deadline);
                 } else {
                     break;
                 }
@@ -182,13 +182,13 @@ impl<T: Copy> Freeze<T> {
 /// A freeze in progress. Dropping it lets the workers go on.
 pub struct Frozen<'a, T> {
     freeze: &'a Freeze<T>,
-    workers: Vec<Attendance<T>>,
+    workers: Vec<WorkerState<T>>,
     _requester: MutexGuard<'a, ()>,
 }
 
 impl<T> Frozen<'_, T> {
     /// What it found of each worker.
-    pub fn workers(&self) -> &[Attendance<T>] {
+    pub fn workers(&self) -> &[WorkerState<T>] {
         &self.workers
     }
 }

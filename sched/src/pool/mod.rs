@@ -23,7 +23,7 @@ use crossbeam_utils::CachePadded;
 use tallyheap_accounting::sync::Ordering::{Acquire, Release};
 use tallyheap_accounting::sync::{Arc, AtomicBool};
 
-pub use freeze::{Attendance, Freeze, Frozen, Patience};
+pub use freeze::{Freeze, Frozen, WaitLimit, WorkerState};
 pub use handoff::Handoff;
 pub use signal::Signal;
 pub use worker::{Found, Worker};

@@ -36,13 +36,13 @@ struct Estimate {
 
 /// The sums of a census, from which a profile is made.
 #[derive(Default)]
-pub struct Survey {
+pub struct CensusTotals {
     types: FxHashMap<(ScopeId, SiteId), (u64, u64)>,
     sites: FxHashMap<(ScopeId, SiteId), Estimate>,
     sizes: Vec<SizeClass>,
 }
 
-impl Survey {
+impl CensusTotals {
     /// Counts objects of one class, whose sizes all have the logarithm `bits`.
     pub fn count(&mut self, scope: ScopeId, class: SiteId, sizes: (u32, u64, u64)) {
         let (bits, objects, bytes) = sizes;
