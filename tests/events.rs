@@ -1,4 +1,4 @@
-//! The `tracing` events. Workers catch_user_panic them, so the subscriber is global, in a process of its own.
+//! The `tracing` events. Workers emit them, so the subscriber is global, in a process of its own.
 
 #[allow(dead_code, reason = "the heap's tests use the rest")]
 #[path = "heap/support.rs"]

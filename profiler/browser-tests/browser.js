@@ -9,7 +9,7 @@ import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-export const command = process.env.TALLYHEAP_BIN ?? "target/debug/tallyheap";
+export const command = process.env.TALLYHEAP_BIN ?? "../target/debug/tallyheap";
 assert.ok(existsSync(command), `${command} is missing: build tallyheap-cli, or set TALLYHEAP_BIN`);
 const candidates = (process.env.PATH ?? "").split(delimiter).map((dir) => join(dir, "chromium"));
 const executablePath = candidates.find(existsSync);

@@ -117,7 +117,7 @@ test("without a snapshot the page says so, and offers the report", () =>
 
 /** @param {string[]} options */
 const retainers = (...options) =>
-  spawnSync("python3", ["scripts/retainers.py", ...options], { encoding: "utf8" });
+  spawnSync("python3", ["../examples/scripts/retainers.py", ...options], { encoding: "utf8" });
 
 test("the script finds where memory piles up", async () => {
   /** @type {HeapNode[]} */

@@ -9,7 +9,7 @@ import { after, test } from "node:test";
 import memlab from "@memlab/core";
 import { frame, list, words } from "./recording.js";
 
-const command = process.env.TALLYHEAP_BIN ?? "target/debug/tallyheap";
+const command = process.env.TALLYHEAP_BIN ?? "../target/debug/tallyheap";
 const scratch = mkdtempSync(join(tmpdir(), "tallyheap-heapsnapshot-"));
 after(() => rmSync(scratch, { recursive: true }));
 memlab.config.muteConsole = true;

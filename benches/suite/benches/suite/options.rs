@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long, value_name = "N,..", default_value = "1,2", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Vec<u16>,
-    /// Draw the ratios to the peers. Cargo starts a relative path in suite/
+    /// Draw the ratios to the peers. Cargo starts a relative path in benches/suite/
     #[arg(long, value_name = "FILE.svg")]
     pub chart: Option<PathBuf>,
     /// Cargo passes this.
