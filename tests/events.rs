@@ -1,8 +1,9 @@
 //! The `tracing` events. Workers emit them, so the subscriber is global, in a process of its own.
 
 #[allow(dead_code, reason = "the heap's tests use the rest")]
-#[path = "heap/support.rs"]
-mod support;
+mod heap {
+    pub mod support;
+}
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -16,7 +17,7 @@ use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Metadata, Subscriber};
 
-use support::*;
+use heap::support::*;
 
 /// An event's fields and its target, as they print.
 type Event = BTreeMap<&'static str, String>;

@@ -3,33 +3,13 @@
 //!
 //! It prints the tables of `docs/scheduling.md`. With `--plot FILE` it also draws them. Other words
 //! after `cargo bench --bench policies --` select programs.
-#![allow(dead_code, unused_imports, reason = "the examples' modules offer more than this uses")]
 
-#[path = "../../examples/bfs/workload.rs"]
-mod bfs;
-#[path = "../../examples/binary_trees/workload.rs"]
-mod binary_trees;
-#[path = "../../examples/common/mod.rs"]
-mod common;
-#[path = "../../examples/dedup/workload.rs"]
-mod dedup;
-#[path = "../../examples/interpreter/lang/mod.rs"]
-mod interpreter;
-#[path = "../../examples/merge_sort/workload.rs"]
-mod merge_sort;
-#[path = "../../examples/persistent_map/workload/mod.rs"]
-mod persistent_map;
 mod plot;
 mod programs;
-#[path = "../support/mod.rs"]
-mod support;
-#[path = "../../examples/word_index/workload/mod.rs"]
-mod word_index;
 
 use tallyheap::policy::{Decision, Maple, Policy, Situation};
 use tallyheap::{Builder, Runtime, Usage};
-
-use support::{median, selected};
+use tallyheap_workloads::timing::{median, selected};
 
 const ROUNDS: usize = 5;
 const MIB: f64 = (1 << 20) as f64;

@@ -3,21 +3,16 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tallyheap::Runtime;
-
-use crate::{
-    bfs, binary_trees, common, dedup, interpreter, merge_sort, persistent_map, word_index,
+use tallyheap_workloads::lang::{self, samples};
+use tallyheap_workloads::{
+    bfs, binary_trees, common, dedup, merge_sort, persistent_map, word_index,
 };
 
 /// It returns a digest of its answer.
 pub type Program = Box<dyn Fn(&Runtime) -> u64>;
 
-const SAMPLES: [&str; 5] = [
-    include_str!("../../examples/interpreter/programs/counters.ml"),
-    include_str!("../../examples/interpreter/programs/fib.ml"),
-    include_str!("../../examples/interpreter/programs/live_tree.ml"),
-    include_str!("../../examples/interpreter/programs/merge_sort.ml"),
-    include_str!("../../examples/interpreter/programs/strings.ml"),
-];
+const SAMPLES: [&str; 5] =
+    [samples::COUNTERS, samples::FIB, samples::LIVE_TREE, samples::MERGE_SORT, samples::STRINGS];
 
 fn digest(answer: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -37,7 +32,7 @@ fn text() -> Vec<u8> {
 fn interpret(rt: &Runtime) -> u64 {
     let mut output = Vec::new();
     for source in SAMPLES {
-        interpreter::run_source(rt, source, &mut output).expect("the samples run");
+        lang::run_source(rt, source, &mut output).expect("the samples run");
     }
     digest(output)
 }

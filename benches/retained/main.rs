@@ -1,19 +1,13 @@
 //! The time and the memory that it takes to read a snapshot of ten million objects and find their
 //! retained sizes. Each is read by a child process, whose peak is then its own.
 
-#[path = "../support/shapes.rs"]
-mod shapes;
-#[expect(dead_code, reason = "nothing here has a peer to be timed against")]
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::fs::{self, File};
 use std::process::Command;
 use std::{env, ffi::OsStr};
 
-use shapes::{OBJECTS, SHAPES};
-use support::{runtime, selected, time, verdict};
 use tallyheap_analysis::Heap;
+use tallyheap_workloads::shapes::{OBJECTS, SHAPES};
+use tallyheap_workloads::timing::{runtime, selected, time, verdict};
 
 /// Gives a child the file to read.
 const FILE: &str = "TALLYHEAP_BENCH_SNAPSHOT";

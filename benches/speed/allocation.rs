@@ -7,8 +7,7 @@ use std::thread;
 
 use bumpalo::Bump;
 use tallyheap::Task;
-
-use crate::support::{Bench, runtime};
+use tallyheap_workloads::timing::{Bench, runtime};
 
 const OBJECTS: u64 = 20_000_000;
 

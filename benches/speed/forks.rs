@@ -4,9 +4,9 @@ use std::hint::black_box;
 use std::num::NonZero;
 
 use tallyheap::Task;
+use tallyheap_workloads::timing::{Bench, runtime};
 
 use crate::rayon_pool;
-use crate::support::{Bench, runtime};
 
 const DEPTH: u32 = 22;
 

@@ -5,11 +5,7 @@ mod binary_trees;
 mod forks;
 mod mutation;
 mod profiling;
-#[path = "../support/shapes.rs"]
-mod shapes;
 mod snapshots;
-#[path = "../support/mod.rs"]
-mod support;
 
 fn main() {
     allocation::run();

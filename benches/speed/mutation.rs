@@ -3,8 +3,7 @@
 use std::hint::black_box;
 
 use tallyheap::{Gc, Ref, Task};
-
-use crate::support::{Bench, runtime};
+use tallyheap_workloads::timing::{Bench, runtime};
 
 const OPERATIONS: u64 = 20_000_000;
 

@@ -4,9 +4,9 @@ use std::hint::black_box;
 
 use tallyheap::{Gc, Recorder, Runtime, Task, Trace};
 use tallyheap_analysis::Recording;
+use tallyheap_workloads::timing::{Bench, runtime, selected, verdict};
 
 use crate::binary_trees;
-use crate::support::{Bench, runtime, selected, verdict};
 
 #[derive(Trace)]
 struct Link<'h>(u64, Option<Gc<'h, Link<'h>>>);

@@ -4,8 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize};
 
-use crate::shapes::{OBJECTS, SHAPES};
-use crate::support::{median, runtime, selected, verdict};
+use tallyheap_workloads::shapes::{OBJECTS, SHAPES};
+use tallyheap_workloads::timing::{median, runtime, selected, verdict};
 
 /// Tracks what Rust's allocator holds, which is where a snapshot lies, while `COUNTING` is set.
 struct Counted;

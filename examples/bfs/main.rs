@@ -6,12 +6,10 @@
 //! ```text
 //! cargo run --release --example bfs -- 10000000 --procs 2
 //! ```
+//!
+//! The code that uses the heap is [`bfs`], in `examples/workloads`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
-mod workload;
 
 use std::collections::VecDeque;
 use std::error::Error;
@@ -20,8 +18,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-
-use self::workload::{Paths, SOURCE, UNREACHED, neighbours};
+use tallyheap_workloads::bfs::{self, Paths, SOURCE, UNREACHED, neighbours};
+use tallyheap_workloads::common;
 
 /// Searches a generated directed graph, checks the result, then prints the heap's statistics.
 #[derive(Parser)]
@@ -73,7 +71,7 @@ fn check(Paths { parents, distances }: &Paths, vertices: u32) -> Result<(), Stri
 fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).build()?;
     let start = Instant::now();
-    let paths = workload::run(&rt, args.vertices);
+    let paths = bfs::run(&rt, args.vertices);
     let time = start.elapsed();
     check(&paths, args.vertices)?;
     let reached = || paths.distances.iter().filter(|&&distance| distance != UNREACHED);
@@ -94,7 +92,7 @@ mod tests {
     #[test]
     fn finds_shortest_paths_without_entanglement() {
         for rt in common::test_runtimes(false) {
-            let paths = workload::run(&rt, 100_000);
+            let paths = bfs::run(&rt, 100_000);
             assert_eq!(check(&paths, 100_000), Ok(()));
             let unreached = paths.distances.iter().filter(|&&d| d == UNREACHED).count();
             assert!((1..1000).contains(&unreached), "{unreached}");
@@ -106,14 +104,14 @@ mod tests {
     fn finds_them_while_every_safepoint_collects() {
         for rt in common::test_runtimes(true) {
             for vertices in [1, 2, 3, 500] {
-                assert_eq!(check(&workload::run(&rt, vertices), vertices), Ok(()));
+                assert_eq!(check(&bfs::run(&rt, vertices), vertices), Ok(()));
             }
         }
     }
 
     #[test]
     fn the_check_notices_a_wrong_parent_or_distance() {
-        let mut paths = workload::run(&common::builder(Some(1)).build().unwrap(), 100);
+        let mut paths = bfs::run(&common::builder(Some(1)).build().unwrap(), 100);
         let vertex = paths.distances.iter().position(|&distance| distance == 2).unwrap();
         paths.parents[vertex] = SOURCE;
         assert!(check(&paths, 100).unwrap_err().starts_with("the parent"));

@@ -6,20 +6,18 @@
 //! ```text
 //! cargo run --release --example binary_trees -- 21 --procs 2
 //! ```
+//!
+//! The code that uses the heap is [`binary_trees`], in `examples/workloads`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
-mod workload;
 
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use self::workload::{Batch, Checks, MIN_DEPTH};
+use tallyheap_workloads::binary_trees::{self, Batch, Checks, MIN_DEPTH};
+use tallyheap_workloads::common;
 
 /// Builds and checks many binary trees, then prints the heap's statistics.
 #[derive(Parser)]
@@ -36,7 +34,7 @@ struct Args {
 fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).build()?;
     let Checks { stretch, short_lived, long_lived } =
-        workload::run(&rt, args.depth.max(MIN_DEPTH + 2));
+        binary_trees::run(&rt, args.depth.max(MIN_DEPTH + 2));
     let complete = |batch: &Batch| batch.check == batch.trees * ((2 << batch.depth) - 1);
     if !short_lived.iter().chain([&stretch, &long_lived]).all(complete) {
         return Err("a tree has the wrong number of nodes".into());
@@ -57,8 +55,8 @@ fn main() -> ExitCode {
 mod tests {
     use tallyheap::Runtime;
 
-    use super::workload::Tree;
     use super::*;
+    use tallyheap_workloads::binary_trees::Tree;
 
     #[test]
     fn prints_the_standard_lines_and_then_the_stats() {
@@ -85,7 +83,7 @@ mod tests {
         let bytes = (nodes(13) + nodes(12) + short_lived) * tallyheap::object_size::<Tree>().get();
         for procs in [1, 2, 8] {
             let rt = Runtime::builder().procs(procs).build().unwrap();
-            workload::run(&rt, 12);
+            binary_trees::run(&rt, 12);
             let stats = rt.stats();
             assert_eq!((stats.allocated.get(), stats.reclaimed.get()), (bytes, bytes));
             assert_eq!(stats.collections, 0);

@@ -6,12 +6,10 @@
 //! ```text
 //! cargo run --release --example dedup -- 10000000 --procs 2
 //! ```
+//!
+//! The code that uses the heap is [`dedup`], in `examples/workloads`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
-mod workload;
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -20,8 +18,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-
-use self::workload::Summary;
+use tallyheap_workloads::common;
+use tallyheap_workloads::dedup::{self, Summary};
 
 /// Removes the duplicates from generated strings, checks the result, then prints the heap's statistics.
 #[derive(Parser)]
@@ -36,14 +34,14 @@ struct Args {
 }
 
 fn plain_dedup(count: usize) -> HashSet<String> {
-    (0..count).map(|index| workload::string(index, count)).collect()
+    (0..count).map(|index| dedup::string(index, count)).collect()
 }
 
 fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).build()?;
     let start = Instant::now();
     let count = args.count as usize;
-    let summary = workload::run(&rt, count);
+    let summary = dedup::run(&rt, count);
     let time = start.elapsed();
     if summary != Summary::of(plain_dedup(count)) {
         return Err("the result differs from that of std's HashSet".into());
@@ -65,7 +63,7 @@ mod tests {
 
     fn assert_same_strings(rt: &Runtime, count: usize) {
         let mut found: Vec<_> =
-            rt.run(|t| workload::dedup(t, count).iter(t).map(|s| s.to_string()).collect());
+            rt.run(|t| dedup::dedup(t, count).iter(t).map(|s| s.to_string()).collect());
         let mut expected = Vec::from_iter(plain_dedup(count));
         found.sort();
         expected.sort();
@@ -75,7 +73,7 @@ mod tests {
     #[test]
     fn keeps_each_string_once_and_counts_every_byte() {
         let count = 1 << 17;
-        let size = |index| 16 + workload::string(index, count).len().next_multiple_of(8);
+        let size = |index| 16 + dedup::string(index, count).len().next_multiple_of(8);
         let bytes = 16 + 8 * (count / 2) + (0..count).map(size).sum::<usize>();
         for rt in common::test_runtimes(false) {
             assert_same_strings(&rt, count);

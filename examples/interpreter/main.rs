@@ -1,4 +1,4 @@
-//! An interpreter for a small parallel ML-like language, which [`lang`] describes.
+//! An interpreter for a small parallel ML-like language, which is [`lang`] in `examples/workloads`.
 //!
 //! ```text
 //! cargo run --release --example interpreter -- examples/interpreter/programs/fib.ml --stats
@@ -7,9 +7,6 @@
 
 #![forbid(unsafe_code)]
 
-#[path = "../common/mod.rs"]
-mod common;
-mod lang;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tallyheap::Runtime;
+use tallyheap_workloads::{common, lang};
 
 /// Runs a program in a small parallel ML-like language.
 #[derive(Parser)]

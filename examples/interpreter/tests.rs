@@ -1,5 +1,7 @@
 //! Checks programs against plain Rust that computes the same answers.
 
+use tallyheap_workloads::lang::samples;
+
 use super::*;
 
 fn runtime(procs: usize, stress: bool) -> Runtime {
@@ -33,14 +35,14 @@ fn check_sample(source: &str, size: &str, small: i64, expected: impl Fn(i64) -> 
 
 #[test]
 fn fib_sample() {
-    check_sample(include_str!("programs/fib.ml"), "28", 12, |n| {
+    check_sample(samples::FIB, "28", 12, |n| {
         (0..n).fold((0, 1), |(a, b), _| (b, a + b)).0.to_string()
     });
 }
 
 #[test]
 fn merge_sort_sample() {
-    check_sample(include_str!("programs/merge_sort.ml"), "30_000", 100, |n| {
+    check_sample(samples::MERGE_SORT, "30_000", 100, |n| {
         let random = std::iter::successors(Some(42i64), |seed| Some(seed * 48271 % 2147483647));
         let mut numbers: Vec<_> = random.take(n as usize).collect();
         numbers.sort();
@@ -50,7 +52,7 @@ fn merge_sort_sample() {
 
 #[test]
 fn counters_sample() {
-    check_sample(include_str!("programs/counters.ml"), "400_000", 300, |n| {
+    check_sample(samples::COUNTERS, "400_000", 300, |n| {
         let (sum, squares) = (1..=n).fold((0, 0), |(a, b), i| (a + i, b + i * i));
         format!("({n}, {sum})\n({n}, {squares})")
     });
@@ -58,7 +60,7 @@ fn counters_sample() {
 
 #[test]
 fn strings_sample() {
-    check_sample(include_str!("programs/strings.ml"), "50_000", 100, |n| {
+    check_sample(samples::STRINGS, "50_000", 100, |n| {
         let total: usize = (1..=n).filter(|i| i % 7 != 0).map(|i| format!("{i:#b}").len()).sum();
         format!("{:#b}\ncharacters: {total}\ncaught: division by zero", 100)
     });
@@ -66,7 +68,7 @@ fn strings_sample() {
 
 #[test]
 fn live_tree_sample() {
-    check_sample(include_str!("programs/live_tree.ml"), "200_000", 64, |leaves| {
+    check_sample(samples::LIVE_TREE, "200_000", 64, |leaves| {
         let lookups = if leaves == 64 { 50 } else { 60_000 };
         (1..=lookups).map(|n| (n * 7919 % leaves).pow(2)).sum::<i64>().to_string()
     });

@@ -6,12 +6,10 @@
 //! ```text
 //! cargo run --release --example merge_sort -- 10000000 --procs 2
 //! ```
+//!
+//! The code that uses the heap is [`merge_sort`], in `examples/workloads`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
-mod workload;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -19,6 +17,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
+use tallyheap_workloads::{common, merge_sort};
 
 /// Sorts pseudo-random numbers, checks the result, then prints the heap's statistics.
 #[derive(Parser)]
@@ -34,9 +33,9 @@ struct Args {
 
 fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).build()?;
-    let mut numbers = workload::input(args.length)?;
+    let mut numbers = merge_sort::input(args.length)?;
     let start = Instant::now();
-    let sorted = workload::run(&rt, &numbers);
+    let sorted = merge_sort::run(&rt, &numbers);
     let time = start.elapsed();
     numbers.sort_unstable();
     if sorted != numbers {
@@ -56,8 +55,8 @@ mod tests {
 
     use tallyheap::Trace;
 
-    use super::workload::{GRAIN, input, sort};
     use super::*;
+    use tallyheap_workloads::merge_sort::{GRAIN, input, sort};
 
     #[test]
     fn agrees_with_std_while_every_safepoint_collects() {
@@ -104,7 +103,7 @@ mod tests {
     fn equal_items_of_another_type_keep_their_order() {
         let items: Vec<_> = (0..20_001).map(|i| Tagged(common::random(i) as u8 % 7, i)).collect();
         for rt in common::test_runtimes(false) {
-            let sorted = workload::run(&rt, &items);
+            let sorted = merge_sort::run(&rt, &items);
             assert_eq!(sorted.len(), items.len());
             assert!(sorted.is_sorted_by(|a, b| (a.0, a.1) < (b.0, b.1)));
         }
@@ -118,7 +117,7 @@ mod tests {
         let (levels, slices) = (leaves.ilog2() as usize + 1, 2 * leaves - 1);
         let bytes = (8 * numbers.len() * levels + 16 * slices) as u64;
         for rt in common::test_runtimes(false) {
-            assert!(workload::run(&rt, &numbers).is_sorted());
+            assert!(merge_sort::run(&rt, &numbers).is_sorted());
             assert_eq!(rt.bytes_allocated().get(), bytes);
             assert!(rt.stats().peak_held.get() < bytes * 2 / 3, "{}", rt.stats());
         }

@@ -6,12 +6,10 @@
 //! ```text
 //! cargo run --release --example persistent_map -- 2000000 --procs 2
 //! ```
+//!
+//! The code that uses the heap is [`persistent_map`], in `examples/workloads`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
-mod workload;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -20,8 +18,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-
-use self::workload::{Contents, name, update};
+use tallyheap_workloads::common;
+use tallyheap_workloads::persistent_map::{self, Contents, name, update};
 
 /// Inserts and removes generated keys, checks the result, then prints the heap's statistics.
 #[derive(Parser)]
@@ -59,7 +57,7 @@ fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).build()?;
     let start = Instant::now();
     let updates = u64::from(args.updates);
-    let contents = workload::run(&rt, updates);
+    let contents = persistent_map::run(&rt, updates);
     let time = start.elapsed();
     if contents != plain_run(updates) {
         return Err("the result differs from that of std's BTreeMap".into());
@@ -77,9 +75,9 @@ fn main() -> ExitCode {
 mod tests {
     use tallyheap::{Str, Trace};
 
-    use super::workload::apply;
-    use super::workload::map::Map;
     use super::*;
+    use tallyheap_workloads::persistent_map::apply;
+    use tallyheap_workloads::persistent_map::map::Map;
 
     fn entries<K: Trace + Copy + Ord, V: Trace + Copy>(map: Map<K, V>) -> Vec<(K, V)> {
         let mut entries = Vec::new();
@@ -91,7 +89,7 @@ mod tests {
     fn agrees_with_std_and_frees_old_versions() {
         let expected = plain_run(50_000);
         for rt in common::test_runtimes(false) {
-            assert!(workload::run(&rt, 50_000) == expected);
+            assert!(persistent_map::run(&rt, 50_000) == expected);
             let stats = rt.stats();
             assert!(stats.peak_held.get() < stats.allocated.get() / 3, "{stats}");
         }
@@ -101,7 +99,7 @@ mod tests {
     fn agrees_with_std_while_every_safepoint_collects() {
         for rt in common::test_runtimes(true) {
             for updates in [0, 1, 2, 600] {
-                assert_eq!(workload::run(&rt, updates), plain_run(updates));
+                assert_eq!(persistent_map::run(&rt, updates), plain_run(updates));
             }
         }
     }

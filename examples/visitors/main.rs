@@ -1,10 +1,9 @@
 //! Counts the visits of each client in a stream of requests. It has a memory bug, which
 //! `docs/profiling.md` finds and `--fixed` mends.
+//!
+//! Run it with `cargo run --release --example visitors`.
 
 #![forbid(unsafe_code)]
-
-#[path = "../common/mod.rs"]
-mod common;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -12,6 +11,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tallyheap::{Array, Gc, Ref, Slice, Str, Task, Trace};
+use tallyheap_workloads::common;
 
 const BUCKETS: u64 = 1 << 14;
 const CLIENTS: u64 = 40_000;

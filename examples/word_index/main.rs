@@ -5,18 +5,16 @@
 //! cargo run --release --example word_index -- README.md docs --top 20
 //! ```
 //!
-//! Start in [`workload`]: `build` has the forks and the loop, and `index` has the heap types.
+//! Start in [`word_index`], in `examples/workloads`: `build` has the forks and the loop, and `index`
+//! has the heap types.
 
 #![forbid(unsafe_code)]
 
-#[path = "../common/mod.rs"]
-mod common;
 mod encoding;
 mod files;
 mod report;
 #[cfg(test)]
 mod tests;
-mod workload;
 
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
@@ -24,6 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tallyheap_workloads::{common, word_index};
 
 /// Prints the commonest words as `COUNT WORD` lines, then the heap's accounting.
 ///
@@ -46,7 +45,7 @@ struct Args {
 fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let rt = common::builder(args.procs).size_histogram(true).build()?;
     let texts = files::read_all(&args.paths)?;
-    report::words(out, &workload::run(&rt, &texts, args.top))?;
+    report::words(out, &word_index::run(&rt, &texts, args.top))?;
     report::accounting(out, &rt)?;
     Ok(out.flush()?)
 }

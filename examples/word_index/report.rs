@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use tallyheap::{Bucket, Bytes, Runtime};
-
-use crate::workload::Summary;
+use tallyheap_workloads::word_index::Summary;
 
 /// Prints the commonest words, and then the totals.
 pub fn words(out: &mut impl Write, summary: &Summary) -> io::Result<()> {

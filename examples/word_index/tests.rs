@@ -6,7 +6,8 @@ use std::path::Path;
 
 use tallyheap::Runtime;
 
-use super::workload::build::{self, Grain};
+use tallyheap_workloads::word_index::build::{self, Grain};
+
 use super::*;
 
 /// Characters of every length, cases that depend on context, and every kind of bad sequence.

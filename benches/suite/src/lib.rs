@@ -1,8 +1,9 @@
-//! What the contenders and their driver agree on: the programs, their sizes, and how a run is
-//! asked for, timed and reported. `java/Suite.java` follows the same rules.
+//! What the contenders and their driver agree on: the programs, their sizes and inputs, and how a
+//! run is asked for, timed and reported. `java/Suite.java` follows the same rules.
 
 #![forbid(unsafe_code)]
 
+pub mod inputs;
 mod program;
 
 use std::io::{self, Write};

@@ -2,10 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-#[path = "../examples.rs"]
-mod examples;
-#[path = "../inputs.rs"]
-mod inputs;
 mod tree;
 
 use std::error::Error;
@@ -13,12 +9,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tallyheap::Runtime;
+use tallyheap_suite::inputs::{self, Strings};
 use tallyheap_suite::{Checksum, Clock, Job, Program};
-
-use self::examples::map::Map;
-use self::examples::word_index::build;
-use self::examples::{binary_trees, common, dedup, lang, merge_sort};
-use self::inputs::Strings;
+use tallyheap_workloads::persistent_map::map::Map;
+use tallyheap_workloads::word_index::build;
+use tallyheap_workloads::{binary_trees, common, dedup, lang, merge_sort};
 
 /// Runs one program on tallyheap, and prints its seconds and its checksum.
 #[derive(Parser)]

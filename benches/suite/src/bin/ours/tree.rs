@@ -2,8 +2,7 @@
 
 use tallyheap::{Gc, Runtime, Task, Trace};
 use tallyheap_suite::Checksum;
-
-use crate::examples::common::random;
+use tallyheap_workloads::common::random;
 
 #[derive(Trace)]
 struct Tree<'h> {

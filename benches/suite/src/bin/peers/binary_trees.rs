@@ -3,8 +3,7 @@
 use bumpalo::Bump;
 use rayon::prelude::*;
 use tallyheap_suite::Checksum;
-
-use crate::examples::binary_trees::{MIN_DEPTH, Tree};
+use tallyheap_workloads::binary_trees::{MIN_DEPTH, Tree};
 
 /// Each depth of short-lived trees, and how many to build.
 fn batches(max_depth: u32) -> impl Iterator<Item = (u32, u32)> {

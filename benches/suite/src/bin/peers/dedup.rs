@@ -3,10 +3,9 @@
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use tallyheap_suite::inputs::Strings;
 use tallyheap_suite::{Checksum, Clock};
-
-use crate::examples::dedup::{Summary, hash, vocabulary};
-use crate::inputs::Strings;
+use tallyheap_workloads::dedup::{Summary, hash, vocabulary};
 
 /// Open addressing with linear probing. A slot that has been filled is read without a lock.
 struct Set(Vec<OnceLock<Box<str>>>);

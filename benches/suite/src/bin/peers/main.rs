@@ -5,10 +5,6 @@
 mod avl;
 mod binary_trees;
 mod dedup;
-#[path = "../examples.rs"]
-mod examples;
-#[path = "../inputs.rs"]
-mod inputs;
 mod interpreter;
 mod map;
 mod merge_sort;
@@ -21,7 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 use mimalloc::MiMalloc;
 use rayon::ThreadPoolBuilder;
-use tallyheap_suite::{Checksum, Clock, Job, Program};
+use tallyheap_suite::{Checksum, Clock, Job, Program, inputs};
+use tallyheap_workloads::common;
 
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
@@ -76,5 +73,5 @@ fn run(Args { job, peer }: Args) -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> ExitCode {
-    examples::common::exit_code("suite-peers", run(Args::parse()))
+    common::exit_code("suite-peers", run(Args::parse()))
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gc_arena::{Arena, Collect, Gc, Mutation, Rootable};
+use tallyheap_suite::inputs;
 use tallyheap_suite::{Checksum, Clock};
 
 use crate::avl::{Map, Node};
-use crate::inputs;
 
 /// The updates between two of gc-arena's chances to collect.
 const BATCH: u64 = 1024;

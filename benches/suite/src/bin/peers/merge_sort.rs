@@ -1,9 +1,8 @@
 //! The functional merge sort: each call returns a new slice, and frees those of its halves.
 
+use tallyheap_suite::inputs;
 use tallyheap_suite::{Checksum, Clock};
-
-use crate::examples::merge_sort::{GRAIN, merge_in_sequence};
-use crate::inputs;
+use tallyheap_workloads::merge_sort::{GRAIN, merge_in_sequence};
 
 fn sort(items: &[u64]) -> Box<[u64]> {
     if items.len() <= GRAIN {

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use crossbeam_utils::CachePadded;
 use tallyheap_suite::Checksum;
+use tallyheap_workloads::common::random;
 use thread_local::ThreadLocal;
-
-use crate::examples::common::random;
 
 /// How many levels of the tree are dropped with forks.
 const FORKED_DROPS: u32 = 8;

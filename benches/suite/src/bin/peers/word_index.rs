@@ -6,11 +6,10 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use tallyheap_suite::inputs;
 use tallyheap_suite::{Checksum, Clock};
-
-use crate::examples::word_index::build::GRAIN;
-use crate::examples::word_index::words;
-use crate::inputs;
+use tallyheap_workloads::word_index::build::GRAIN;
+use tallyheap_workloads::word_index::words;
 
 const MAX_SKEW: usize = 3;
 const PARALLEL_UNION: usize = 1024;

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use tallyheap_workloads::lang::code::{Arm, Expr, Id, Literal};
+
 use super::operators::{binary, fail, unary};
 use super::value::{Closure, List, Outcome, Term, Value, cons, items};
-use crate::examples::lang::code::{Arm, Expr, Id, Literal};
 
 enum Control<'c> {
     Evaluate(Term<'c>, List<'c>),

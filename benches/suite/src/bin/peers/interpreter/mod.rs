@@ -11,10 +11,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use tallyheap_suite::Checksum;
+use tallyheap_workloads::lang::parser::parse;
 
 use self::machine::Machine;
 use self::value::{Term, Value, cons, items};
-use crate::examples::lang::parser::parse;
 
 fn run_source(source: &str, out: &Mutex<String>) {
     let program = parse(source, 1, &|_| false).expect("the samples have no errors");

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use tallyheap_workloads::lang::code::{Binary, Unary};
+
 use super::value::{Outcome, Value, cons, items};
-use crate::examples::lang::code::{Binary, Unary};
 
 #[cold]
 pub fn fail<'c>(message: &str) -> Outcome<'c> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::{fmt, iter};
 
-use crate::examples::lang::code::{Code, Function, Id, Literal, Node, Pattern, Unary};
+use tallyheap_workloads::lang::code::{Code, Function, Id, Literal, Node, Pattern, Unary};
 
 #[derive(Clone)]
 pub enum Value<'c> {

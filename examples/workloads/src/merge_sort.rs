@@ -5,7 +5,7 @@
 
 use tallyheap::{Leaf, Runtime, Slice, Task};
 
-use super::common;
+use crate::common;
 
 /// Up to this many items are sorted, or merged, without a fork.
 pub const GRAIN: usize = 2048;

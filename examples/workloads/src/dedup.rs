@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tallyheap::{Array, Runtime, Str, Task, Trace};
 
-use super::common;
+use crate::common;
 
 /// A set of strings, in a form that does not depend on their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +34,7 @@ impl<'h> Set<'h> {
     }
 
     /// Adds `text`, unless an equal string is there already.
+    #[inline]
     pub fn insert(self, t: &'h Task, text: Str<'h>) {
         let (start, mask) = (hash(&text) as usize, self.0.len() - 1);
         for index in (0..=mask).map(|probe| start.wrapping_add(probe) & mask) {
@@ -48,11 +49,13 @@ impl<'h> Set<'h> {
     }
 
     /// The strings, in the order of their slots.
+    #[inline]
     pub fn iter(self, t: &'h Task) -> impl Iterator<Item = Str<'h>> {
         (0..self.0.len()).filter_map(move |index| self.0.get(t, index))
     }
 }
 
+#[inline]
 pub fn hash(text: &str) -> u64 {
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
@@ -60,6 +63,7 @@ pub fn hash(text: &str) -> u64 {
 }
 
 /// How many strings the input is drawn from.
+#[inline]
 pub fn vocabulary(count: usize) -> usize {
     count.div_ceil(4)
 }

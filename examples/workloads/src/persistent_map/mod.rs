@@ -5,7 +5,7 @@ pub mod map;
 use tallyheap::{At, Kind, Runtime, Str, Task, Trace};
 
 use self::map::Map;
-use super::common;
+use crate::common;
 
 /// A key that is still ordered when it comes back from a scope, at another heap lifetime.
 pub trait Key: Ord + Copy + Trace<Kind: for<'x> Kind<At<'x>: Ord + Copy>> {}

@@ -2,7 +2,7 @@
 
 use tallyheap::{Array, Runtime, Slice, Task};
 
-use super::common;
+use crate::common;
 
 /// The parent and the distance of a vertex that the search has not reached.
 pub const UNREACHED: u32 = u32::MAX;
@@ -21,6 +21,7 @@ pub struct Paths {
 }
 
 /// The seeded edges that leave `vertex`, in a graph of `vertices`.
+#[inline]
 pub fn neighbours(vertex: u32, vertices: u32) -> impl ExactSizeIterator<Item = u32> {
     let draw = move |n: u32| common::random(u64::from(vertex) * (MAX_DEGREE + 1) + u64::from(n));
     let degree = 1 + (draw(0) % MAX_DEGREE) as u32;

@@ -1,6 +1,4 @@
-//! What the examples share. Each includes this file by `#[path]`.
-
-#![allow(dead_code, reason = "no example uses all of it")]
+//! Seeded numbers, runtimes and exit codes, as every example needs them.
 
 use std::error::Error;
 use std::io;
@@ -19,6 +17,7 @@ pub fn builder(procs: Option<usize>) -> Builder {
 }
 
 /// The number at `index` in a seeded SplitMix64 stream. Tasks can draw from it in any order.
+#[inline]
 pub fn random(index: u64) -> u64 {
     let z = SEED.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -37,8 +36,7 @@ pub fn exit_code(program: &str, result: Result<(), Box<dyn Error>>) -> ExitCode 
     ExitCode::FAILURE
 }
 
-/// Runtimes of one processor and of four. With `stress`, every safepoint collects.
-#[cfg(test)]
+/// For tests: runtimes of one processor and of four. With `stress`, every safepoint collects.
 pub fn test_runtimes(stress: bool) -> [Runtime; 2] {
     [1, 4].map(|procs| Runtime::builder().procs(procs).stress(stress).build().unwrap())
 }

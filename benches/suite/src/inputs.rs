@@ -1,7 +1,8 @@
 //! The seeded inputs, which are the same for every contender.
 
-use crate::examples::common::random;
-use crate::examples::dedup;
+use tallyheap_workloads::common::random;
+use tallyheap_workloads::dedup;
+use tallyheap_workloads::lang::samples;
 
 /// The different words that a text is drawn from.
 const VOCABULARY: f64 = 1e6;
@@ -15,6 +16,7 @@ pub fn numbers(length: u64) -> Vec<u64> {
 ///
 /// There is a key for every 15 updates and three in four insert, so the map soon settles at one
 /// entry for every 20.
+#[inline]
 pub fn update(step: u64, updates: u64) -> (u64, Option<u64>) {
     let bits = random(step);
     ((bits >> 2) % (updates / 15), (bits & 3 != 0).then_some(step))
@@ -48,6 +50,7 @@ pub struct Strings {
 }
 
 impl Strings {
+    /// The first `count` of them.
     pub fn new(count: usize) -> Self {
         // Growing would leave copies behind on some allocators. Room that is not used is not resident.
         let (mut text, mut bounds) = (String::with_capacity(32 * count), vec![0; count + 1]);
@@ -58,15 +61,11 @@ impl Strings {
         Self { text, bounds }
     }
 
+    /// The string at `index`.
+    #[inline]
     pub fn get(&self, index: usize) -> &str {
         &self.text[self.bounds[index]..self.bounds[index + 1]]
     }
-}
-
-macro_rules! sample {
-    ($name:literal) => {
-        include_str!(concat!("../../../../examples/interpreter/programs/", $name, ".ml"))
-    };
 }
 
 fn replaced(source: &str, old: &str, new: &str) -> String {
@@ -82,19 +81,21 @@ fn resized(source: &str, sizes: &[&str], thousandths: u64) -> String {
     })
 }
 
+/// The interpreter's samples that never fork, at so many thousandths of their sizes.
 pub fn sequential_samples(thousandths: u64) -> [String; 3] {
     [
-        resized(sample!("live_tree"), &["200_000", "60_000"], thousandths),
-        resized(sample!("merge_sort"), &["30_000"], thousandths),
-        resized(sample!("strings"), &["50_000"], thousandths),
+        resized(samples::LIVE_TREE, &["200_000", "60_000"], thousandths),
+        resized(samples::MERGE_SORT, &["30_000"], thousandths),
+        resized(samples::STRINGS, &["50_000"], thousandths),
     ]
 }
 
+/// The interpreter's samples that fork, at so many thousandths of their sizes.
 pub fn parallel_samples(thousandths: u64) -> [String; 2] {
     // The calls of `fib` grow by the golden ratio.
     let n = 28.0 + (thousandths as f64 / 1000.0).log(1.618);
     [
-        resized(sample!("counters"), &["400_000"], thousandths),
-        replaced(sample!("fib"), "fib 28", &format!("fib {n:.0}")),
+        resized(samples::COUNTERS, &["400_000"], thousandths),
+        replaced(samples::FIB, "fib 28", &format!("fib {n:.0}")),
     ]
 }

@@ -25,6 +25,7 @@ mod names;
 mod operators;
 pub mod parser;
 mod repl;
+pub mod samples;
 mod toplevel;
 mod value;
 
