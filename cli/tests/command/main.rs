@@ -6,6 +6,7 @@ mod outputs;
 mod reading;
 mod real;
 mod record;
+mod released;
 mod serve;
 mod signals;
 mod strip;
