@@ -7,6 +7,7 @@
 //!
 //! The seeds are fixed. Set `PROPTEST_CASES` to try more programs.
 
+mod allocator;
 mod effects;
 mod interpreter;
 mod model;
@@ -24,6 +25,9 @@ use tallyheap::Runtime;
 
 use crate::profile::{Recorded, Scratch};
 use crate::support::{assert_books, small_chunks};
+
+/// A test fails if so many cases have not exercised what it is for.
+const MOST_CASES: u32 = 1024;
 
 /// Records every fourth case, exactly and by samples in turn. The result checks the recording,
 /// given the bytes that the program should have allocated.
@@ -46,28 +50,46 @@ fn watch(rt: &Runtime, case: u32) -> impl FnOnce(u64) {
     }
 }
 
-fn compare(procs: usize, stress: bool) {
-    let rng_seed = RngSeed::Fixed(2 * procs as u64 + u64::from(stress));
-    let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
-    let enough_to_tell = config.cases >= 100;
-    let (copied, steals, cases) = (Cell::new(0), Cell::new(0), Cell::new(0));
-    let outcome = TestRunner::new(config).run(&program::programs(), |program| {
-        let (expected, bytes) = model::run(&program);
-        let rt = small_chunks(procs).stress(stress).build().unwrap();
-        let watched = watch(&rt, cases.replace(cases.get() + 1));
-        prop_assert_eq!(interpreter::run(&rt, &program), expected);
-        let stats = assert_books(&rt, bytes);
-        watched(bytes);
-        prop_assert_eq!((stats.entanglements, stats.outside.get()), (0, 0));
-        copied.update(|sum| sum + stats.copied.get());
-        steals.update(|sum| sum + stats.steals);
-        Ok(())
-    });
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    if enough_to_tell {
-        assert!(copied.get() > 0, "no program had an object moved");
-        assert_eq!(steals.get() > 0, procs > 1);
+/// Runs numbered batches of cases until one reports that nothing is missing from what they have
+/// exercised between them. That depends on the schedule, so a small batch may need others after it.
+#[track_caller]
+fn until_exercised(mut batch: impl FnMut(u32) -> Result<(), &'static str>) {
+    let batches = MOST_CASES.div_ceil(Config::default().cases.max(1));
+    for number in 0.. {
+        let Err(missing) = batch(number) else { return };
+        assert!(number + 1 < batches, "{missing}");
     }
+}
+
+fn compare(procs: usize, stress: bool) {
+    let (copied, steals, cases) = (Cell::new(0), Cell::new(0), Cell::new(0));
+    until_exercised(|batch| {
+        let seed = (u64::from(batch) << 32) + 2 * procs as u64 + u64::from(stress);
+        let rng_seed = RngSeed::Fixed(seed);
+        let config = Config { rng_seed, failure_persistence: None, ..Config::default() };
+        let outcome = TestRunner::new(config).run(&program::programs(), |program| {
+            let (expected, bytes) = model::run(&program);
+            let rt = small_chunks(procs).stress(stress).build().unwrap();
+            let watched = watch(&rt, cases.replace(cases.get() + 1));
+            prop_assert_eq!(interpreter::run(&rt, &program), expected);
+            let stats = assert_books(&rt, bytes);
+            watched(bytes);
+            prop_assert_eq!((stats.entanglements, stats.outside.get()), (0, 0));
+            copied.update(|sum| sum + stats.copied.get());
+            steals.update(|sum| sum + stats.steals);
+            Ok(())
+        });
+        outcome.unwrap_or_else(|failure| panic!("{failure}"));
+
+        assert!(procs > 1 || steals.get() == 0, "a lone processor stole a branch");
+        if copied.get() == 0 {
+            Err("no program had an object moved")
+        } else if procs > 1 && steals.get() == 0 {
+            Err("no program had a branch stolen")
+        } else {
+            Ok(())
+        }
+    });
 }
 
 #[test]

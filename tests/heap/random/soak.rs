@@ -1,19 +1,29 @@
 //! Random programs of both kinds, one after another on a single runtime, under traces and snapshots.
-//! It takes two seconds, or `SOAK_SECONDS`; `.ci/soak` runs it for long.
+//! It runs for two seconds, or `SOAK_SECONDS`, and then until memory stops growing. `.ci/soak` runs it
+//! for long.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
+use tallyheap::{Runtime, Task};
 
-use super::{interpreter, model, program, racy};
+use super::{allocator, interpreter, model, program, racy};
 use crate::profile::snapshots::under_snapshots;
 use crate::profile::{Recorded, Scratch};
-use crate::support::{MIB, assert_books, small_chunks};
+use crate::support::{Flag, KIB, MIB, PATIENCE, assert_books, eventually, small_chunks};
 
 /// The programs in one recording.
 const ROUND: u64 = 20;
+/// The most that two rounds may add to the allocator's bytes, if memory is to count as flat. Tables
+/// that keep their capacity add more now and then, but only a leak does so every time.
+const FLAT: i64 = 64 * KIB as i64;
+/// The rounds that memory gets to become flat, once the time is up.
+const EXTRA_ROUNDS: usize = 60;
+/// Set in the process that runs only this test.
+const ALONE: &str = "SOAK_ALONE";
 
 /// The process's resident bytes, where the system tells them.
 fn resident() -> Option<u64> {
@@ -22,13 +32,40 @@ fn resident() -> Option<u64> {
     Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
 }
 
+/// Gives every processor a task. An idle one holds its buffers from the last recording until then.
+fn wake_all(rt: &Runtime) {
+    fn occupy(t: &Task, procs: usize, all_busy: &Flag) {
+        if procs == 1 {
+            return all_busy.set();
+        }
+        t.join(|t| assert!(all_busy.wait(t, PATIENCE)), |t| occupy(t, procs - 1, all_busy));
+    }
+    rt.run(|t| occupy(t, rt.procs(), &Flag::default()));
+}
+
+/// The soak measures its whole process, so it runs in one that has no other tests.
 #[test]
 fn the_books_do_not_drift_and_memory_stays_flat() {
+    if env::var_os(ALONE).is_some() {
+        return soak();
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(ALONE, "1");
+    let output = child.output().unwrap();
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    print!("{stdout}");
+    assert!(output.status.success() && stdout.contains(" 1 passed"), "{}: {stderr}", output.status);
+}
+
+fn soak() {
+    allocator::start_counting();
     let seconds = env::var("SOAK_SECONDS").map_or(2, |text| text.parse().expect("whole seconds"));
     let (rt, began) = (small_chunks(8).build().unwrap(), Instant::now());
     let (mut runner, programs) = (TestRunner::deterministic(), program::programs());
     let (mut allocated, mut seed, mut levels) = (0, 0, Vec::new());
-    while began.elapsed() < Duration::from_secs(seconds) {
+    let (mut in_use, mut extra_rounds) = (Vec::new(), 0);
+    loop {
         let (scratch, exact, before) = (Scratch::new(), levels.len() % 2 == 0, allocated);
         rt.start_recording(scratch.recorder(exact).trace(true)).unwrap();
         under_snapshots(&rt, 1, || {
@@ -43,9 +80,20 @@ fn the_books_do_not_drift_and_memory_stays_flat() {
         rt.stop_recording().unwrap();
         let replay = Recorded::read(&scratch.path).replay();
         assert!(replay.alive.is_empty() && (!exact || replay.born == allocated - before));
+        drop(replay);
+        wake_all(&rt);
         let stats = assert_books(&rt, allocated);
         assert_eq!(stats.outside.get(), 0);
         levels.push([stats.mapped.get(), resident().unwrap_or(0)]);
+        in_use.push(allocator::in_use());
+
+        if began.elapsed() >= Duration::from_secs(seconds) {
+            if matches!(in_use[..], [.., earlier, _, latest] if latest - earlier <= FLAT) {
+                break;
+            }
+            extra_rounds += 1;
+            assert!(extra_rounds < EXTRA_ROUNDS, "the allocator's bytes keep growing: {in_use:?}");
+        }
     }
 
     let highest =
@@ -61,8 +109,13 @@ fn the_books_do_not_drift_and_memory_stays_flat() {
         stats.steals,
         stats.entanglements
     );
-    // A short run is still warming up, and shares its process with other tests, and a
-    // sanitizer keeps memory of its own.
+    // An idle runtime gives back every block of chunks, except the one with the segment's table.
+    eventually(|| match rt.stats() {
+        stats if stats.pooled.get() <= 2 * MIB as u64 => Ok(()),
+        stats => Err(format!("some chunks were never given back:\n{stats}")),
+    });
+    // These catch a leak that is too slow to show in two rounds. The resident size takes minutes to
+    // settle, and a sanitizer keeps memory of its own.
     let is_flat = |i: usize| second[i] <= first[i] + first[i] / 4 + 16 * MIB as u64;
-    assert!((seconds < 60 || is_flat(0)) && (seconds < 600 || is_flat(1)), "memory grew");
+    assert!(is_flat(0) && (seconds < 600 || is_flat(1)), "memory grew");
 }

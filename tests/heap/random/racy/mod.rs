@@ -36,26 +36,35 @@ pub fn play(rt: &Runtime, seed: u64) -> Log {
 fn race(procs: usize, stress: bool) {
     let cases = Config::default().cases.div_ceil(COST);
     let (mut entanglements, mut pinned, mut stolen_depth) = (0, 0, 0);
-    for case in 0..cases {
-        let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
-        let rt = small_chunks(procs).stress(stress).build().unwrap();
-        let watched = super::watch(&rt, case);
-        let log = panic::catch_unwind(AssertUnwindSafe(|| {
-            under_snapshots(&rt, usize::from(case % 3 == 1), || play(&rt, seed)).0
-        }))
-        .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
-        let stats = assert_books(&rt, log.bytes);
-        assert_eq!(stats.outside.get(), 0);
-        watched(log.bytes);
-        entanglements += stats.entanglements;
-        pinned += stats.peak_unmovable.get();
-        stolen_depth = log.stolen_depth.max(stolen_depth);
-    }
-    if cases >= 50 {
-        assert_eq!(entanglements > 0, procs > 1, "{entanglements} entanglements");
-        assert_eq!(pinned > 0, procs > 1, "collections left {pinned} bytes pinned");
-        assert!(procs <= 2 || stolen_depth >= 2, "no stolen branch had a branch stolen");
-    }
+    super::until_exercised(|batch| {
+        for case in batch * cases..(batch + 1) * cases {
+            let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
+            let rt = small_chunks(procs).stress(stress).build().unwrap();
+            let watched = super::watch(&rt, case);
+            let log = panic::catch_unwind(AssertUnwindSafe(|| {
+                under_snapshots(&rt, usize::from(case % 3 == 1), || play(&rt, seed)).0
+            }))
+            .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
+            let stats = assert_books(&rt, log.bytes);
+            assert_eq!(stats.outside.get(), 0);
+            watched(log.bytes);
+            entanglements += stats.entanglements;
+            pinned += stats.peak_unmovable.get();
+            stolen_depth = log.stolen_depth.max(stolen_depth);
+        }
+        if procs == 1 {
+            assert_eq!((entanglements, pinned), (0, 0), "a lone processor was entangled");
+            Ok(())
+        } else if entanglements == 0 {
+            Err("no program was entangled")
+        } else if pinned == 0 {
+            Err("no collection left an object pinned")
+        } else if procs > 2 && stolen_depth < 2 {
+            Err("no stolen branch had a branch stolen")
+        } else {
+            Ok(())
+        }
+    });
 }
 
 #[test]
