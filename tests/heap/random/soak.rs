@@ -17,9 +17,10 @@ use crate::support::{Flag, KIB, MIB, PATIENCE, assert_books, eventually, small_c
 
 /// The programs in one recording.
 const ROUND: u64 = 20;
-/// The most that two rounds may add to the allocator's bytes, if memory is to count as flat. Tables
-/// that keep their capacity add more now and then, but only a leak does so every time.
-const FLAT: i64 = 64 * KIB as i64;
+/// Memory is flat once the allocator's bytes stay within a [`BAND`] for so many rounds. Tables that
+/// keep their capacity leave the band now and then, but only a leak does so every time.
+const FLAT_ROUNDS: usize = 4;
+const BAND: u64 = 96 * KIB as u64;
 /// The rounds that memory gets to become flat, once the time is up.
 const EXTRA_ROUNDS: usize = 60;
 /// Set in the process that runs only this test.
@@ -30,6 +31,10 @@ fn resident() -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
     Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
+
+fn are_within_band(readings: &[i64; FLAT_ROUNDS]) -> bool {
+    readings.iter().all(|a| readings.iter().all(|&b| a.abs_diff(b) <= BAND))
 }
 
 /// Gives every processor a task. An idle one holds its buffers from the last recording until then.
@@ -88,7 +93,7 @@ fn soak() {
         in_use.push(allocator::in_use());
 
         if began.elapsed() >= Duration::from_secs(seconds) {
-            if matches!(in_use[..], [.., earlier, _, latest] if latest - earlier <= FLAT) {
+            if in_use.last_chunk().is_some_and(are_within_band) {
                 break;
             }
             extra_rounds += 1;
@@ -102,19 +107,21 @@ fn soak() {
     let (first, second, stats) = (highest(first), highest(second), rt.stats());
     println!(
         "{} programs, {:#} allocated, {} collections, {} steals, {} entanglements; mapped and \
-         resident bytes at most {first:?} in the first half, {second:?} in the second",
+         resident bytes at most {first:?} in the first half, {second:?} in the second; \
+         allocator's bytes at last {:?}",
         2 * seed,
         stats.allocated,
         stats.collections,
         stats.steals,
-        stats.entanglements
+        stats.entanglements,
+        &in_use[in_use.len() - FLAT_ROUNDS..]
     );
     // An idle runtime gives back every block of chunks, except the one with the segment's table.
     eventually(|| match rt.stats() {
         stats if stats.pooled.get() <= 2 * MIB as u64 => Ok(()),
         stats => Err(format!("some chunks were never given back:\n{stats}")),
     });
-    // These catch a leak that is too slow to show in two rounds. The resident size takes minutes to
+    // These catch a leak that is too slow to show in a few rounds. The resident size takes minutes to
     // settle, and a sanitizer keeps memory of its own.
     let is_flat = |i: usize| second[i] <= first[i] + first[i] / 4 + 16 * MIB as u64;
     assert!(is_flat(0) && (seconds < 600 || is_flat(1)), "memory grew");
