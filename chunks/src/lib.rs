@@ -22,5 +22,5 @@ pub use {
     os::{at_exit, block_write_signals, open_pipe, user_id},
     pool::Pool,
     segment::{Chunk, MAX_ALIGN, tag_of, unit_of},
-    store::{CHUNK_SIZES, Exhausted, Store},
+    store::{CHUNK_SIZES, Exhausted, SMALL_CHUNK, Store},
 };

@@ -24,7 +24,7 @@ unsafe impl Send for Mapping {}
 
 impl Mapping {
     /// Maps `len` bytes at a multiple of `align`. Both are multiples of the page size.
-    pub fn new(len: usize, align: usize) -> Option<Self> {
+    pub fn new(len: usize, align: usize, huge: bool) -> Option<Self> {
         let padded = len.checked_add(align)?;
         // SAFETY: the system chooses the address, so no memory is replaced.
         let raw = unsafe { map(None, padded) }?;
@@ -36,8 +36,11 @@ impl Mapping {
             raw.add(head)
         };
         #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it.
-        let _ = unsafe { madvise(start.cast(), len, MmapAdvise::MADV_HUGEPAGE) };
+        {
+            let advice = if huge { MmapAdvise::MADV_HUGEPAGE } else { MmapAdvise::MADV_NOHUGEPAGE };
+            // SAFETY: the advice changes no contents. A kernel without huge pages refuses it.
+            let _ = unsafe { madvise(start.cast(), len, advice) };
+        }
         Some(Self { start, len })
     }
 

@@ -49,6 +49,15 @@ impl<T: Default> Pool<T> {
         })
     }
 
+    /// Takes a chunk of [`SMALL_CHUNK`](crate::SMALL_CHUNK) bytes, whatever the store's chunk size.
+    pub fn take_small(&mut self) -> Result<Chunk, Exhausted> {
+        let chunk = self.store.take_small().or_else(|_| {
+            self.flush();
+            self.store.take_small()
+        })?;
+        Ok(self.hand_out(chunk))
+    }
+
     /// Takes a chunk for one large object of `size` bytes, whose byte `offset` must be a multiple
     /// of `align`. Returns it with the object's position, which is in the chunk's first unit.
     ///
@@ -142,6 +151,24 @@ mod tests {
     use tallyheap_accounting::Ledger;
 
     use super::*;
+    use crate::{SMALL_CHUNK, tag_of, unit_of};
+
+    #[test]
+    fn small_chunks_have_their_own_unit_and_tags_and_are_counted() {
+        let ledger = Ledger::new(0).0;
+        let mut pool = Pool::new(Arc::new(Store::<[u64; 6]>::new(64 << 10, ledger.clone())));
+        let chunks: Vec<_> = (0..1000).map(|_| pool.take_small().unwrap()).collect();
+        assert_eq!(pool.used(), Bytes::of(1000 * SMALL_CHUNK));
+        assert!(ledger.metadata() <= Bytes::of(64 << 10));
+        for chunk in chunks {
+            // SAFETY: the pool keeps the store alive.
+            let (unit, tag) =
+                unsafe { (unit_of(chunk.start()), tag_of::<[u64; 6]>(chunk.start())) };
+            assert_eq!((chunk.size(), unit, *tag), (SMALL_CHUNK, SMALL_CHUNK, [0; 6]));
+            pool.put(chunk);
+        }
+        assert_eq!(pool.used(), Bytes::ZERO);
+    }
 
     #[test]
     #[should_panic(expected = "another store")]

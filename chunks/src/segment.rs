@@ -100,31 +100,58 @@ pub(crate) struct Segment<T> {
     used: Bitmap,
     /// Whether each block counts as mapped.
     resident: Vec<bool>,
+    /// How many tags have been written.
+    tagged: usize,
     tags: PhantomData<T>,
 }
 
 impl<T: Default> Segment<T> {
     /// A segment with room for `request`, or `None` if the system refuses. No block is resident.
-    pub fn new(unit: usize, request: Request) -> Option<Self> {
+    pub fn new(request: Request, huge: bool) -> Option<Self> {
+        let unit = request.unit;
         const { assert!(align_of::<T>() <= TAGS_OFFSET) };
         let needed = request.size.checked_add(Self::table_size(unit) + request.stride)?;
         let len = needed.checked_next_multiple_of(SEGMENT)?;
-        let mapping = Mapping::new(len, SEGMENT)?;
+        let mapping = Mapping::new(len, SEGMENT, huge)?;
         let mut used = Bitmap::new(len / unit)?;
         used.set(0..Self::table_size(unit) / unit, true);
         // SAFETY: the mapping is new, aligned, and larger than the table.
-        unsafe {
-            mapping.start().cast::<u32>().write(unit.ilog2());
-            let tags = mapping.start().add(TAGS_OFFSET).cast::<T>();
-            (0..SEGMENT / unit).for_each(|index| tags.add(index).write(T::default()));
+        unsafe { mapping.start().cast::<u32>().write(unit.ilog2()) };
+        Some(Self {
+            mapping,
+            unit,
+            used,
+            resident: vec![false; len / BLOCK],
+            tagged: 0,
+            tags: PhantomData,
+        })
+    }
+
+    /// Writes the tags up to that of the unit at `offset`, and returns the bytes of the pages that
+    /// this adds to the table.
+    pub fn tag_up_to(&mut self, offset: usize) -> usize {
+        let pages = |tags| (tags * size_of::<T>()).next_multiple_of(crate::SMALL_CHUNK);
+        let before = pages(self.tagged);
+        while self.tagged <= offset / self.unit {
+            // SAFETY: the table has room for this tag, and no chunk has led anybody to it yet.
+            unsafe {
+                self.mapping
+                    .start()
+                    .add(TAGS_OFFSET)
+                    .cast::<T>()
+                    .add(self.tagged)
+                    .write(T::default())
+            };
+            self.tagged += 1;
         }
-        Some(Self { mapping, unit, used, resident: vec![false; len / BLOCK], tags: PhantomData })
+        pages(self.tagged) - before
     }
 }
 
 /// The shape of a chunk that is asked for.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
+    pub unit: usize,
     /// A multiple of the unit.
     pub size: usize,
     /// The chunk's first unit must end at a multiple of this, itself a multiple of the unit.
@@ -141,7 +168,7 @@ impl<T> Segment<T> {
     pub fn find(&self, request: Request) -> Option<Range<usize>> {
         // An oversized segment is saved for the requests that need one.
         let oversized = self.resident.len() * BLOCK > SEGMENT;
-        if oversized && request.size < SEGMENT / 2 {
+        if request.unit != self.unit || oversized && request.size < SEGMENT / 2 {
             return None;
         }
         let stride = request.stride / self.unit;
@@ -210,7 +237,7 @@ impl<T> Drop for Segment<T> {
         // SAFETY: `new` wrote these tags, and `tag_of` lends them for no longer than the store.
         unsafe {
             let tags = self.mapping.start().add(TAGS_OFFSET).cast::<T>();
-            ptr::slice_from_raw_parts_mut(tags.as_ptr(), SEGMENT / self.unit).drop_in_place();
+            ptr::slice_from_raw_parts_mut(tags.as_ptr(), self.tagged).drop_in_place();
         }
     }
 }

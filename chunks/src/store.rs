@@ -14,6 +14,9 @@ use crate::{Chunk, MAX_ALIGN};
 /// The chunk sizes that a store supports: the powers of two in this range.
 pub const CHUNK_SIZES: RangeInclusive<usize> = 4 << 10..=1 << 20;
 
+/// The size of the chunks of [`Pool::take_small`](crate::Pool::take_small).
+pub const SMALL_CHUNK: usize = 4096;
+
 /// Memory that nobody wanted for this long goes back to the system.
 const IDLE_PERIOD: Duration = Duration::from_millis(500);
 
@@ -93,9 +96,18 @@ impl<T: Default> Store<T> {
         assert!(align.is_power_of_two() && align <= MAX_ALIGN, "bad alignment");
         let size =
             size.max(1).checked_next_multiple_of(self.chunk_size).ok_or(Exhausted::System)?;
-        let request = Request { size, stride: align.max(self.chunk_size) };
+        let request = Request { unit: self.chunk_size, size, stride: align.max(self.chunk_size) };
+        self.serve(request, reserved)
+    }
+
+    /// Takes a chunk of [`SMALL_CHUNK`] bytes.
+    pub(crate) fn take_small(&self) -> Result<Chunk, Exhausted> {
+        self.serve(Request { unit: SMALL_CHUNK, size: SMALL_CHUNK, stride: SMALL_CHUNK }, false)
+    }
+
+    fn serve(&self, request: Request, reserved: bool) -> Result<Chunk, Exhausted> {
         let mut state = lock(&self.state);
-        self.check_limit(size, reserved)?;
+        self.check_limit(request.size, reserved)?;
         let (chunk, mapped) = self.take_locked(&mut state, request)?;
         drop(state);
         if mapped > 0 {
@@ -113,7 +125,8 @@ impl<T: Default> Store<T> {
         into: &mut Vec<Chunk>,
     ) -> Result<Chunk, Exhausted> {
         let first = self.take(self.chunk_size, 1, false)?;
-        let request = Request { size: self.chunk_size, stride: self.chunk_size };
+        let request =
+            Request { unit: self.chunk_size, size: self.chunk_size, stride: self.chunk_size };
         let mut state = lock(&self.state);
         for _ in 0..extra {
             match state.find(request) {
@@ -121,6 +134,8 @@ impl<T: Default> Store<T> {
                     if state.segments[index].shortfall(&offsets) == 0
                         && self.check_limit(request.size, false).is_ok() =>
                 {
+                    let table = state.segments[index].tag_up_to(offsets.start);
+                    self.book(&mut state, 0, -table.cast_signed(), table);
                     into.push(state.segments[index].take(offsets, self.id));
                     self.book(&mut state, 0, -request.size.cast_signed(), 0);
                 }
@@ -139,11 +154,11 @@ impl<T: Default> Store<T> {
         let (index, offsets) = match state.find(request) {
             Some(found) => found,
             None => {
-                let mut segment =
-                    Segment::new(self.chunk_size, request).ok_or(Exhausted::System)?;
-                let table = Segment::<T>::table_size(self.chunk_size);
+                let mut segment = Segment::new(request, request.unit == self.chunk_size)
+                    .ok_or(Exhausted::System)?;
+                let table = Segment::<T>::table_size(request.unit);
                 mapped = segment.occupy(&(0..table));
-                self.book(state, mapped.cast_signed(), (mapped - table).cast_signed(), table);
+                self.book(state, mapped.cast_signed(), mapped.cast_signed(), 0);
                 let offsets = segment.find(request).expect("the segment was made for the request");
                 state.segments.push(segment);
                 (state.segments.len() - 1, offsets)
@@ -164,6 +179,8 @@ impl<T: Default> Store<T> {
         }
         let added = state.segments[index].occupy(&offsets);
         self.book(state, added.cast_signed(), added.cast_signed() - request.size.cast_signed(), 0);
+        let table = state.segments[index].tag_up_to(offsets.start);
+        self.book(state, 0, -table.cast_signed(), table);
         Ok((state.segments[index].take(offsets, self.id), mapped + added))
     }
 }
