@@ -130,7 +130,7 @@ impl<T: Default> Segment<T> {
     /// Writes the tags up to that of the unit at `offset`, and returns the bytes of the pages that
     /// this adds to the table.
     pub fn tag_up_to(&mut self, offset: usize) -> usize {
-        let pages = |tags| (tags * size_of::<T>()).next_multiple_of(crate::SMALL_CHUNK);
+        let pages = |tags: usize| (tags * size_of::<T>()).next_multiple_of(crate::SMALL_CHUNK);
         let before = pages(self.tagged);
         while self.tagged <= offset / self.unit {
             // SAFETY: the table has room for this tag, and no chunk has led anybody to it yet.
