@@ -49,11 +49,12 @@ impl<T: Default> Pool<T> {
         })
     }
 
-    /// Takes a chunk of [`SMALL_CHUNK`](crate::SMALL_CHUNK) bytes, whatever the store's chunk size.
-    pub fn take_small(&mut self) -> Result<Chunk, Exhausted> {
-        let chunk = self.store.take_small().or_else(|_| {
+    /// Takes a chunk of at least `size` bytes whose unit is [`SMALL_CHUNK`](crate::SMALL_CHUNK),
+    /// whatever the store's chunk size.
+    pub fn take_small(&mut self, size: usize) -> Result<Chunk, Exhausted> {
+        let chunk = self.store.take_small(size).or_else(|_| {
             self.flush();
-            self.store.take_small()
+            self.store.take_small(size)
         })?;
         Ok(self.hand_out(chunk))
     }
@@ -157,7 +158,7 @@ mod tests {
     fn small_chunks_have_their_own_unit_and_tags_and_are_counted() {
         let ledger = Ledger::new(0).0;
         let mut pool = Pool::new(Arc::new(Store::<[u64; 6]>::new(64 << 10, ledger.clone())));
-        let chunks: Vec<_> = (0..1000).map(|_| pool.take_small().unwrap()).collect();
+        let chunks: Vec<_> = (0..1000).map(|_| pool.take_small(SMALL_CHUNK).unwrap()).collect();
         assert_eq!(pool.used(), Bytes::of(1000 * SMALL_CHUNK));
         assert!(ledger.metadata() <= Bytes::of(64 << 10));
         for chunk in chunks {

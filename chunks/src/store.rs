@@ -100,9 +100,10 @@ impl<T: Default> Store<T> {
         self.serve(request, reserved)
     }
 
-    /// Takes a chunk of [`SMALL_CHUNK`] bytes.
-    pub(crate) fn take_small(&self) -> Result<Chunk, Exhausted> {
-        self.serve(Request { unit: SMALL_CHUNK, size: SMALL_CHUNK, stride: SMALL_CHUNK }, false)
+    /// Takes a chunk of at least `size` bytes, in units of [`SMALL_CHUNK`].
+    pub(crate) fn take_small(&self, size: usize) -> Result<Chunk, Exhausted> {
+        let size = size.next_multiple_of(SMALL_CHUNK);
+        self.serve(Request { unit: SMALL_CHUNK, size, stride: SMALL_CHUNK }, false)
     }
 
     fn serve(&self, request: Request, reserved: bool) -> Result<Chunk, Exhausted> {

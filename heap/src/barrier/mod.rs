@@ -16,7 +16,7 @@ use std::panic::Location;
 use tallyheap_accounting::Bytes;
 
 use crate::object::pin_table::{self, PinTable, Reader};
-use crate::object::{Object, Slot, Trace, Visitor};
+use crate::object::{Object, Slot, Trace, Visitor, find_pointer};
 use crate::scope::{self, BarrierView, Frame, Processor};
 use crate::tables::SlotId;
 
@@ -86,7 +86,7 @@ impl<T: Trace> Place<T> {
             same
         });
         if exchanged && has_pointer(&new) {
-            after_write(processor, self.id);
+            after_write(processor, self.id, &new);
         }
         exchanged
     }
@@ -95,15 +95,6 @@ impl<T: Trace> Place<T> {
 #[inline]
 fn has_pointer(value: &impl Trace) -> bool {
     find_pointer(value, |_| true).is_some()
-}
-
-#[inline]
-fn find_pointer(value: &impl Trace, wanted: impl Fn(Object) -> bool) -> Option<Object> {
-    let mut found = None;
-    value.visit(&mut Visitor::new(&mut |object| {
-        found = found.or_else(|| wanted(object).then_some(object))
-    }));
-    found
 }
 
 #[inline]
@@ -133,6 +124,7 @@ pub(crate) fn check_storable<T: Trace>(processor: &Processor, value: &T) {
 }
 
 #[inline(never)]
+#[track_caller]
 fn read_shared<T: Trace>(processor: &Processor, slot: Slot<T>) -> T {
     let (value, heap) = (slot.load(processor.world().locks()), processor.heap());
     // The object is about to be read, and can be on its way while it is pinned.
@@ -141,7 +133,10 @@ fn read_shared<T: Trace>(processor: &Processor, slot: Slot<T>) -> T {
         return value;
     }
     drop(heap);
-    processor.with_barrier_view(|view| pin_table::read(&mut Entangled { processor, view, slot }))
+    let value = processor
+        .with_barrier_view(|view| pin_table::read(&mut Entangled { processor, view, slot }));
+    scope::grow_tables(processor, Location::caller());
+    value
 }
 
 #[inline(never)]
@@ -156,17 +151,16 @@ fn write_with_barrier<T: Trace>(processor: &Processor, id: SlotId, slot: Slot<T>
         slot.store(processor.world().locks(), &value);
     }
     if has_pointer(&value) {
-        after_write(processor, id);
+        after_write(processor, id, &value);
     }
 }
 
 /// It is enough to do this after the store: only this task collects its objects, and not before its
 /// next safepoint (I2).
 #[track_caller]
-fn after_write(processor: &Processor, id: SlotId) {
-    let growth = processor.with_barrier_view(|mut view| view.wrote(id));
-    if let Some(bytes) = growth.filter(|_| processor.world().settings().heap_limit.is_some()) {
-        scope::check_room(processor, bytes, Location::caller());
+fn after_write(processor: &Processor, id: SlotId, value: &impl Trace) {
+    if processor.with_barrier_view(|mut view| view.wrote(id, value)) {
+        scope::grow_tables(processor, Location::caller());
     }
 }
 

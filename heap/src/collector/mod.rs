@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use tallyheap_accounting::Bytes;
 
 use crate::object::{Locks, Roots};
-use crate::space::{Allocator, Evacuation, HeapChunk, Space};
+use crate::space::{Allocator, Destination, Evacuation, HeapChunk, Space};
 use crate::tables::{RangeStart, Tables};
 use pass::Pass;
 
@@ -46,12 +46,12 @@ impl Collection<'_, '_> {
     ///
     /// # Safety
     /// The roots must cover every pointer into the range that will be used again and is in no slot.
-    pub unsafe fn run(mut self, put_back: Option<usize>) -> Outcome {
+    pub unsafe fn run(mut self, to: Destination, put_back: Option<usize>) -> Outcome {
         let start = self.start.space;
         let condemned = self.space.held() - start.totals().held;
         // SAFETY: the roots are complete, and each pass leaves them valid for the next.
         unsafe {
-            let (mut outcome, is_exhausted) = self.pass(&|_| true, false);
+            let (mut outcome, is_exhausted) = self.pass(&|_| true, to);
             if is_exhausted {
                 outcome.copied += self.compact();
             }
@@ -60,7 +60,7 @@ impl Collection<'_, '_> {
                 && self.space.has_left_boundary(&start)
                 && self.space.mark().totals().stranded == start.totals().stranded
             {
-                outcome.copied += self.pass(&|_| true, false).0.copied;
+                outcome.copied += self.pass(&|_| true, to).0.copied;
             }
             Outcome { condemned, live: self.space.held() - start.totals().held, ..outcome }
         }
@@ -74,12 +74,12 @@ impl Collection<'_, '_> {
     unsafe fn pass(
         &mut self,
         evacuates: &dyn Fn(&HeapChunk) -> bool,
-        use_reserve: bool,
+        to: Destination,
     ) -> (Outcome, bool) {
         // Only a range with a remembered slot can be reached by another task (I4).
         let has_slots = self.tables.remembered.drop_inside(self.start, self.space);
         let is_exposed = has_slots && self.has_parallel_tasks;
-        let evacuation = &Evacuation::begin(self.space, &self.start.space, evacuates, use_reserve);
+        let evacuation = &Evacuation::begin(self.space, &self.start.space, evacuates, to);
         let mut pass = Pass {
             evacuation,
             relocator: evacuation.relocator(self.locks),
@@ -127,7 +127,11 @@ impl Collection<'_, '_> {
             }
             let before = self.space.mark().totals().footprint;
             // SAFETY: the roots are complete.
-            copied += unsafe { self.pass(&|chunk| chosen.contains(&chunk.first()), true) }.0.copied;
+            copied += unsafe {
+                self.pass(&|chunk| chosen.contains(&chunk.first()), Destination::Reserve)
+            }
+            .0
+            .copied;
             // Pins can keep a chunk that was chosen.
             if self.space.mark().totals().footprint >= before {
                 break;

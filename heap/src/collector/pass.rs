@@ -1,16 +1,15 @@
 //! The phases of a collection, on real objects.
 
-use std::ops::Range;
-
 use super::phases::Phases;
 use crate::object::{Locks, Object, Relocator, RootSet, WORD};
 use crate::space::Evacuation;
-use crate::tables::{Marks, SideTable, SlotId, Tables};
+use crate::tables::{Marks, SideTable, Tables};
 
-/// The work charged for a remembered slot. It misses the cache, as a copy of this size would.
-const SCATTERED_WORK: usize = 64;
-/// How many remembered slots have their targets fetched at once.
-const AHEAD: usize = 32;
+/// The work charged for a holder whose slots are roots, besides their size. Work must not exceed the
+/// live data by much, because the policy lets the heap grow in proportion to it.
+const HOLDER_WORK: usize = 8;
+/// How many cards have their targets fetched at once.
+const AHEAD: usize = 16;
 
 /// One pass over a condemned range. Whoever makes one promises that its roots are complete (I3).
 pub(super) struct Pass<'a, 'r> {
@@ -67,15 +66,17 @@ impl Phases for Pass<'_, '_> {
         // SAFETY: a holder is outside the range or pinned, so it stays put (I2), and the indices are
         // those of slots that were written.
         unsafe {
-            for slots in self.tables.remembered.entries_from(self.from.remembered).chunks(AHEAD) {
+            for cards in self.tables.remembered.cards_from(self.from.remembered).chunks(AHEAD) {
                 // Their targets lie anywhere, and one at a time each would be waited for.
-                for &SlotId { holder, index } in slots {
-                    holder.pointers_of(index..index + 1, self.locks, &mut targets);
+                for card in cards {
+                    for index in card.indices() {
+                        card.holder().pointers_of(index..index + 1, self.locks, &mut targets);
+                    }
                 }
                 targets.drain(..).for_each(Object::prefetch);
-                for &SlotId { holder, index } in slots {
-                    trace(relocator, holder, index..index + 1, store);
-                }
+                cards
+                    .iter()
+                    .for_each(|card| trace(relocator, card.holder(), card.indices(), store));
             }
             for &holder in &self.holders {
                 trace(relocator, holder, 0..holder.items(holder.descriptor()).1, store);
@@ -102,16 +103,24 @@ impl Phases for Pass<'_, '_> {
 ///
 /// # Safety
 /// The holder must stay put, and have these slots.
-unsafe fn trace(relocator: &mut Relocator<'_>, holder: Object, indices: Range<usize>, store: bool) {
+unsafe fn trace(
+    relocator: &mut Relocator<'_>,
+    holder: Object,
+    indices: impl Iterator<Item = usize>,
+    store: bool,
+) {
     // SAFETY: the holder is valid, and its descriptor has the function for its type of slot.
     unsafe {
         let descriptor = holder.descriptor();
         let relocate = descriptor.relocate_slot.expect("the holder has pointers");
         let first = holder.items(descriptor).0;
-        relocator.count_work((indices.len() * descriptor.stride).max(SCATTERED_WORK));
+        let mut work = HOLDER_WORK;
         for index in indices {
+            work += descriptor.stride;
             relocate(first, index, store, relocator);
             relocator.drain();
         }
+        // Only one of the two passes counts.
+        relocator.count_work(if store { work } else { 0 });
     }
 }

@@ -34,7 +34,7 @@ pub use shape::{object_size, slice_size};
 pub(crate) use slot::{Locks, Slot, stride};
 pub(crate) use tag::{Tag, Treatment};
 pub use trace::{At, Kept, Kind, Leaf, Trace, Visitor};
-pub(crate) use trace::{RootSet, Roots, Traced, Untraced, relabel};
+pub(crate) use trace::{RootSet, Roots, Traced, Untraced, find_pointer, relabel};
 pub(crate) use walk::{BATCH, Row, rows};
 
 pub(crate) const WORD: usize = size_of::<usize>();
@@ -109,11 +109,17 @@ impl Object {
         self.tag().run.load(Relaxed)
     }
 
+    /// The size of the first unit of the object's chunk, and the alignment of that chunk.
+    #[inline]
+    pub fn unit(self) -> usize {
+        // SAFETY: as in `tag`.
+        unsafe { unit_of(self.0) }
+    }
+
     /// The pin table of the object's chunk, and its place there. The address may be stale.
     #[inline]
     pub fn pin_table<'a>(self) -> (&'a PinTable, usize) {
-        // SAFETY: as in `tag`.
-        let unit = unsafe { unit_of(self.0) };
+        let unit = self.unit();
         let table = self.tag().pins.get_or_init(|| Box::new(PinTable::new(unit / WORD)));
         (table, (self.address() & (unit - 1)) / WORD)
     }

@@ -54,6 +54,16 @@ impl<'a> Visitor<'a> {
     }
 }
 
+/// The first pointer of `value` that is `wanted`.
+#[inline]
+pub(crate) fn find_pointer(value: &impl Trace, wanted: impl Fn(Object) -> bool) -> Option<Object> {
+    let mut found = None;
+    value.visit(&mut Visitor::new(&mut |object| {
+        found = found.or_else(|| wanted(object).then_some(object))
+    }));
+    found
+}
+
 impl fmt::Debug for Visitor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Visitor").finish_non_exhaustive()

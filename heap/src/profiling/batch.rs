@@ -27,7 +27,7 @@ impl Sampling {
     /// Opens a batch for the innermost task, unless its allocations need more attention.
     pub(super) fn open_batch(&self, processor: &Processor, frame: &Frame, chain: ScopeId) {
         let settings = processor.world().settings();
-        if !settings.stress && !settings.size_histogram && !processor.has_budget() {
+        if !settings.stress && !settings.size_histogram && !processor.stops_early() {
             self.batch.set(Some(Batch { frame, chain, from: processor.allocator().frontier() }));
         }
     }

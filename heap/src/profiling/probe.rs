@@ -54,7 +54,7 @@ impl Sampling {
         if let Some(roots) = roots {
             roots.visit(&mut Visitor::new(&mut |object| pointers.push(object)));
         }
-        let mut slots = heap.remembered.entries_from(remembered).iter();
+        let mut slots = heap.remembered.slots_from(remembered);
         let (mut scanned, mut item, mut found) = (0, 0, 0);
         let is_complete = loop {
             *spent += pointers.len() as u64;

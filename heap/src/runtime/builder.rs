@@ -189,9 +189,18 @@ impl Builder {
             }
         }
 
+        let default_policy = self.policy.is_none().then_some(balanced);
         let policy = self.policy.unwrap_or_else(|| Arc::new(balanced));
-        let settings =
-            Settings { procs, stack_size, chunk_size, heap_limit, policy, size_histogram, stress };
+        let settings = Settings {
+            procs,
+            stack_size,
+            chunk_size,
+            heap_limit,
+            policy,
+            default_policy,
+            size_histogram,
+            stress,
+        };
         let runtime = Runtime::start(settings, summary, listen).map_err(BuildError::Thread)?;
         if let Some(Err(error)) = recorder.map(|recorder| runtime.start_recording(recorder)) {
             warn(error);

@@ -26,7 +26,7 @@ use summary::Format;
 use crate::object::Untraced;
 use crate::profiling::{Inspector, Sampling};
 use crate::scope::{AllocError, Heap, Processor, Settings, Unwinding, Wired, Wiring, World};
-use crate::space::Allocator;
+use crate::space::{Allocator, Position};
 use crate::tables::SideTable;
 use crate::task::Task;
 
@@ -159,7 +159,8 @@ impl Runtime {
             let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
             let (result, heap) = processor.call_on(Heap::root(false), job);
             // A pin that outlived its run would be taken for an object once the memory is reused.
-            let is_empty = heap.tables().pins.mark() == 0 && heap.space().held() == Bytes::ZERO;
+            let is_empty = heap.tables().pins.mark() == 0
+                && heap.space().chunks_after(Position::ORIGIN).is_empty();
             assert!(is_empty, "a run left something behind");
             processor.write_off(&heap);
             result

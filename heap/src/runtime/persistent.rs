@@ -3,21 +3,25 @@
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::{fmt, ptr, thread};
 
-use tallyheap_accounting::sync::lock_std as lock;
+use tallyheap_accounting::sync::lock_std;
 
 use super::Runtime;
-use crate::object::{Kept, Kind, Untraced, relabel};
-use crate::scope::{AllocError, Heap, HeapHandle, Site, Unwinding, blocking};
+use crate::object::{Kept, Kind, RootSet, Traced, Untraced, relabel};
+use crate::scope::{
+    self, AllocError, Dead, Heap, HeapHandle, IdleState, Processor, Site, Thoroughness, Unwinding,
+    blocking,
+};
 use crate::task::Task;
 
 /// A value, and the heap that it points into, kept from one call to the next.
 /// [`Runtime::persistent`] makes one.
 ///
 /// Each call is like one step of [`Task::iterate`]: it gets the state, can fork, and ends at a
-/// safepoint whose root is the state. So the heap is collected as it goes. Calls from several
+/// safepoint whose root is the state. So the heap is collected as it goes, and other
+/// processors may collect it while it is idle. Calls from several
 /// threads take turns.
 ///
 /// **After a panic** the state is the one from before the call, and can be used as ever. What the
@@ -40,23 +44,61 @@ pub struct Persistent<K: Kind + Copy> {
     run: u64,
     /// Threads outside the runtime wait here, so that they block no processor.
     queue: Mutex<()>,
-    stored: Mutex<Option<Stored<K>>>,
+    stored: Arc<Mutex<Option<Stored<K>>>>,
     /// The address of the processor that holds `stored`, or zero.
     user: AtomicUsize,
 }
 
 struct Stored<K> {
     heap: HeapHandle,
+    /// Its key among the runtime's idle states.
+    key: usize,
     /// Its pointers are valid only inside a call.
     state: Option<K>,
 }
 
+/// Locks `mutex` unless another thread has.
+fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
 /// Waits for `mutex` without holding up a freeze.
 fn wait_for<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    match mutex.try_lock() {
-        Ok(guard) => guard,
-        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-        Err(TryLockError::WouldBlock) => blocking(|| lock(mutex)),
+    try_lock(mutex).unwrap_or_else(|| blocking(|| lock_std(mutex)))
+}
+
+impl<K> Stored<K> {
+    /// Lends the heap and the state to `job`, which hands the heap back.
+    fn lend<R>(
+        this: &mut Option<Self>,
+        processor: &Processor,
+        job: impl FnOnce(Heap, &mut Option<K>) -> (R, Heap),
+    ) -> R {
+        let (Self { heap, key, mut state }, world) =
+            (this.take().expect("it is always put back"), processor.world());
+        let (result, heap) = job(world.detached().take(heap), &mut state);
+        world.idle_states().left(processor, key, &heap);
+        *this = Some(Self { heap: world.detached().put(processor.index(), heap), key, state });
+        result
+    }
+}
+
+impl<K: Kind + Copy> IdleState for Mutex<Option<Stored<K>>> {
+    fn try_collect(&self, processor: &Processor, how: Thoroughness) -> Option<Dead> {
+        // Only a state whose first call has ended has a scope to collect.
+        let has_begun = |stored: &Stored<K>| stored.state.is_some();
+        let mut stored = try_lock(self).filter(|stored| stored.as_ref().is_some_and(has_begun))?;
+        Some(Stored::lend(&mut stored, processor, |heap, state| {
+            let mut root = Traced(*state);
+            // SAFETY: this is the state, and the lock keeps calls out.
+            let collected = unsafe { scope::collect_idle(processor, heap, root.as_roots(), how) };
+            *state = root.0;
+            collected
+        }))
     }
 }
 
@@ -74,12 +116,15 @@ impl Runtime {
     ) -> Persistent<K> {
         let heap = Heap::root(true);
         let run = heap.visibility().run().id;
-        let stored = Stored { heap: self.world().detached().put(0, heap), state: None };
+        let stored = Arc::new(Mutex::new(None));
+        let key = self.world().idle_states().register(Arc::<Mutex<_>>::downgrade(&stored));
+        *lock_std(&stored) =
+            Some(Stored { heap: self.world().detached().put(0, heap), key, state: None });
         let this = Persistent {
             runtime: self.share(),
             run,
             queue: Mutex::new(()),
-            stored: Mutex::new(Some(stored)),
+            stored,
             user: AtomicUsize::new(0),
         };
         if let Err(error) = this.step(Location::caller(), |task, _| (init(task), ())) {
@@ -162,26 +207,28 @@ impl<K: Kind + Copy> Persistent<K> {
             }
             // The heap may have samples of a recording that this processor has yet to join.
             processor.poll();
-            let (mut stored, detached) = (wait_for(&self.stored), processor.world().detached());
-            let Stored { heap, mut state } = stored.take().expect("every call puts it back");
-            self.user.store(me, Relaxed);
-            let (result, heap) = processor.call_on(detached.take(heap), || {
-                Task::resume(processor, site, &mut state, |task, state| {
-                    panic::catch_unwind(AssertUnwindSafe(|| {
-                        let (next, reply) = body(task, *state);
-                        // SAFETY: `resume` makes the state the root of the step's safepoint.
-                        *state = Some(unsafe { relabel(next.into_root()) });
-                        reply
-                    }))
-                    .inspect_err(|payload| {
-                        if payload.is::<Unwinding>() {
-                            task.collect_next()
-                        }
-                    })
+            let mut stored = wait_for(&self.stored);
+            let step = |task: &Task<'static>, state: &mut Option<K>| {
+                panic::catch_unwind(AssertUnwindSafe(|| {
+                    let (next, reply) = body(task, *state);
+                    // SAFETY: `resume` makes the state the root of the step's safepoint.
+                    *state = Some(unsafe { relabel(next.into_root()) });
+                    reply
+                }))
+                .inspect_err(|payload| {
+                    if payload.is::<Unwinding>() {
+                        task.collect_next()
+                    }
                 })
+            };
+            self.user.store(me, Relaxed);
+            let result = Stored::lend(&mut stored, processor, |heap, state| {
+                processor.call_on(heap, || Task::resume(processor, site, state, step))
             });
             self.user.store(0, Relaxed);
-            *stored = Some(Stored { heap: detached.put(processor.index(), heap), state });
+            let key = stored.as_ref().expect("it is always put back").key;
+            drop(stored);
+            processor.world().idle_states().trim_others(processor, key);
             result
         });
         Unwinding::catch(result, 0)
@@ -190,7 +237,8 @@ impl<K: Kind + Copy> Persistent<K> {
 
 impl<K: Kind + Copy> Drop for Persistent<K> {
     fn drop(&mut self) {
-        let Some(Stored { heap, .. }) = lock(&self.stored).take() else { return };
+        let Some(Stored { heap, key, .. }) = wait_for(&self.stored).take() else { return };
+        self.runtime.world().idle_states().unregister(key);
         self.runtime.world().on_processor(|processor| {
             // The state was the only way into the heap, so its scope ends with no roots.
             let free = || _ = Task::outermost(processor, Location::caller(), |_| Untraced(()));

@@ -7,9 +7,9 @@ use std::thread;
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
 
-use super::{AllocError, Frame, Heap, Observer, Processor, Refusal, Site, Unwinding};
+use super::{AllocError, Frame, Heap, Observer, Processor, Refusal, Site, Unwinding, idle};
 use crate::object::{Descriptor, Object, Shape, WORD};
-use crate::tables::Finalizer;
+use crate::tables::{Finalizer, SideTable};
 
 /// An allocation that has left the fast path.
 #[derive(Clone, Copy)]
@@ -72,8 +72,10 @@ impl Frame {
     }
 
     /// Lists the destructor of an object that this task has just made.
+    #[track_caller]
     pub fn add_finalizer(&self, finalizer: Finalizer) {
         self.acting().with_heap(|heap| heap.tables.finalizers.push(finalizer));
+        grow_tables(self.processor(), Location::caller());
     }
 }
 
@@ -84,8 +86,8 @@ fn alloc_slow(processor: &Processor, request: Request) -> Object {
     processor.poll();
     processor.with_sample_view(|_| ());
     // A rewind, a sample or a histogram may have left the limit short of a chunk that has room.
-    let within_budget = allocator.allocated() + Bytes::of(size) <= processor.budget_stop.get();
-    let simple = descriptor.align <= WORD && within_budget && !world.settings.stress;
+    let is_before_stop = allocator.allocated() + Bytes::of(size) <= processor.stop.get();
+    let simple = descriptor.align <= WORD && is_before_stop && !world.settings.stress;
     let bumped = simple.then(|| allocator.bump_past_limit(size)).flatten();
     let object = bumped.unwrap_or_else(|| place(processor, request));
     // SAFETY: the object is new, and has room for its header and its length.
@@ -108,8 +110,10 @@ fn alloc_slow(processor: &Processor, request: Request) -> Object {
 #[inline(never)]
 fn place(processor: &Processor, Request { descriptor, size, site, .. }: Request) -> Object {
     let requested = Bytes::of(size);
-    let placed = processor.with_heap(|heap| {
-        let scope = heap.innermost().site;
+    with_memory(processor, requested, site, |heap| {
+        let innermost = heap.innermost();
+        innermost.eagerness = innermost.eagerness.saturating_sub(1);
+        let scope = innermost.site;
         if let Some(budget) = heap.budget().and_then(|budget| budget.refusing(requested)) {
             let (cause, used) = (Refusal::Budget(budget.limit()), budget.spent());
             let error = AllocError { cause, requested, used, site, scope };
@@ -122,39 +126,52 @@ fn place(processor: &Processor, Request { descriptor, size, site, .. }: Request)
         {
             return Err(unwinding);
         }
-        let placed = heap.space.place(descriptor.placement(size));
-        placed.map_err(|exhausted| out_of_memory(processor, heap, exhausted, requested, site))
-    });
-    placed.unwrap_or_else(|unwinding| unwinding.raise())
+        Ok(heap.space.place(descriptor.placement(size)))
+    })
 }
 
-/// Unwinds unless a side table can grow by `bytes` under the heap limit. A destructor that runs
-/// during unwinding may pass the limit instead.
-#[cold]
-pub(crate) fn check_room(processor: &Processor, bytes: usize, site: Site) {
-    // The ledger learns the table's present size.
-    processor.settle();
-    if let Err(exhausted) = processor.allocator.check_room(bytes)
-        && !thread::panicking()
-    {
-        let refuse =
-            |heap: &mut Heap| out_of_memory(processor, heap, exhausted, Bytes::of(bytes), site);
-        processor.with_heap(refuse).raise()
+/// Makes room for the next entry of each side table, or unwinds as a refused object does. A
+/// destructor that runs during unwinding may pass the limit instead.
+#[inline]
+pub(crate) fn grow_tables(processor: &Processor, site: Site) {
+    #[cold]
+    fn grow(processor: &Processor, bytes: usize, site: Site) {
+        with_memory(processor, Bytes::of(bytes), site, |heap| {
+            // The ledger learns the tables' present size.
+            heap.report();
+            let fits = processor.allocator.check_room(bytes);
+            Ok(fits.and_then(|()| heap.tables.try_grow().map_err(|_| Exhausted::System)))
+        });
+    }
+    let bytes = processor.heap().tables.growth_due();
+    if bytes > 0 && !thread::panicking() {
+        grow(processor, bytes, site);
     }
 }
 
-fn out_of_memory(
+/// Runs `attempt`, which needs `requested` bytes. If there is no memory for it even after the idle
+/// persistent states have been collected, or if it has an error of its own, this unwinds.
+fn with_memory<R>(
     processor: &Processor,
-    heap: &mut Heap,
-    exhausted: Exhausted,
     requested: Bytes,
     site: Site,
-) -> Unwinding {
-    let cause = match exhausted {
-        Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
-        _ => Refusal::System,
-    };
-    let (used, scope) = (processor.allocator.used(), heap.innermost().site);
-    processor.observer.refused(processor, heap);
-    heap.alarm.raise(AllocError { cause, requested, used, site, scope })
+    attempt: impl Fn(&mut Heap) -> Result<Result<R, Exhausted>, Unwinding>,
+) -> R {
+    let attempt = || processor.with_heap(&attempt).unwrap_or_else(|unwinding| unwinding.raise());
+    let outcome = attempt().or_else(|exhausted| match idle::collect_all(processor) {
+        true => attempt(),
+        false => Err(exhausted),
+    });
+    outcome.unwrap_or_else(|exhausted| {
+        let cause = match exhausted {
+            Exhausted::Limit(limit) => Refusal::HeapLimit(limit),
+            _ => Refusal::System,
+        };
+        let refuse = |heap: &mut Heap| {
+            let (used, scope) = (processor.allocator.used(), heap.innermost().site);
+            processor.observer.refused(processor, heap);
+            heap.alarm.raise(AllocError { cause, requested, used, site, scope })
+        };
+        processor.with_heap(refuse).raise()
+    })
 }

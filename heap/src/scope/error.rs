@@ -30,7 +30,8 @@ pub enum Refusal {
 pub struct AllocError {
     /// What refused it.
     pub cause: Refusal,
-    /// The size of the object.
+    /// The size of the object, or what a side table had to grow by. It is zero if parallel code was
+    /// found to have passed its budget only when it had ended.
     pub requested: Bytes,
     /// For a budget, what had been spent before. Otherwise, what all heaps took.
     pub used: Bytes,
@@ -43,11 +44,13 @@ pub struct AllocError {
 impl fmt::Display for AllocError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cause, requested, used, site, scope } = self;
-        write!(
-            f,
-            "cannot allocate {} bytes at {site}, in the scope opened at {scope}: ",
-            requested.get()
-        )?;
+        match requested.get() {
+            0 => write!(f, "too much was allocated in the scope opened at {scope}: "),
+            bytes => write!(
+                f,
+                "cannot allocate {bytes} bytes at {site}, in the scope opened at {scope}: "
+            ),
+        }?;
         match cause {
             Refusal::HeapLimit(limit) => {
                 write!(f, "out of memory, with {used} in use under a heap limit of {limit}")

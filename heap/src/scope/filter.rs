@@ -14,13 +14,12 @@ use crate::space::Suffix;
 struct Filter {
     recent: Cell<Region>,
     all: Cell<Suffix>,
-    chunk_size: usize,
 }
 
 impl Filter {
-    fn new(chunk_size: usize) -> Self {
+    fn new() -> Self {
         let all = Cell::new(Suffix::within(Region::EMPTY));
-        Self { recent: Cell::new(Region::EMPTY), all, chunk_size }
+        Self { recent: Cell::new(Region::EMPTY), all }
     }
 
     #[inline]
@@ -40,8 +39,8 @@ impl Filter {
             self.recent.set(all.open);
         } else if all.has_chunk_of(object) {
             // SAFETY: the chunk is this heap's, so its first unit has this size and alignment.
-            let start = unsafe { object.start().sub(object.address() & (self.chunk_size - 1)) };
-            self.recent.set(Region::new(start, self.chunk_size));
+            let start = unsafe { object.start().sub(object.address() & (object.unit() - 1)) };
+            self.recent.set(Region::new(start, object.unit()));
         } else {
             return false;
         }
@@ -59,12 +58,8 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
-    pub(super) fn new(chunk_size: usize) -> Self {
-        Self {
-            private: Filter::new(chunk_size),
-            local: Filter::new(chunk_size),
-            run: Cell::default(),
-        }
+    pub(super) fn new() -> Self {
+        Self { private: Filter::new(), local: Filter::new(), run: Cell::default() }
     }
 
     #[inline]

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use tallyheap_accounting::Bytes;
-use tallyheap_sched::policy::{Extent, Past};
+use tallyheap_sched::policy::{Extent, Past, Probes};
 
 use super::error::Alarm;
 use super::forecast::Forecasts;
+use super::idle::IdleFigures;
 use super::observer::TheNotes;
-use super::record::Sibling;
+use super::record::{Generations, Sibling};
 use super::visibility::{Run, Visibility};
 use super::{Budget, Frame, Notes, ScopeRecord};
 use crate::space::Space;
@@ -29,12 +30,16 @@ pub(crate) struct Heap {
     pub(super) visibility: Visibility,
     pub(super) alarm: Alarm,
     pub(super) forecasts: Forecasts,
-    /// The budget of the fork that started this heap.
+    pub(super) probes: Probes,
+    /// The budget and the leftover of the fork that started this heap.
     inherited_budget: Option<Arc<Budget>>,
+    inherited_leftover: Bytes,
     /// What pins held when that was last warned of.
     pub(super) warned_of: Bytes,
     /// How many bytes the verifier may still walk outside the ranges that are collected.
     pub(super) verifier_credit: u64,
+    /// These mean something only for the first heap of a persistent state.
+    pub(super) idle: IdleFigures,
     pub(super) notes: TheNotes,
 }
 
@@ -58,9 +63,12 @@ impl Heap {
             visibility,
             alarm: Alarm::default(),
             forecasts: Forecasts::default(),
+            probes: Probes::default(),
             inherited_budget: None,
+            inherited_leftover: Bytes::ZERO,
             warned_of: Bytes::ZERO,
             verifier_credit: 0,
+            idle: IdleFigures::default(),
             notes: TheNotes::default(),
         }
     }
@@ -71,7 +79,9 @@ impl Heap {
         Self {
             alarm: self.alarm.clone(),
             forecasts: self.forecasts.clone(),
+            probes: self.probes.clone(),
             inherited_budget: fork.budget.clone(),
+            inherited_leftover: self.leftover_around(depth),
             notes,
             ..Self::new(self.visibility.branch(self.space.id(), fork.start.position()))
         }
@@ -104,6 +114,11 @@ impl Heap {
         self.scopes.last().map_or(&self.inherited_budget, |scope| &scope.budget).as_ref()
     }
 
+    /// The [`ScopeRecord::leftover`] of the parent of the scope at `depth`.
+    pub(super) fn leftover_around(&self, depth: usize) -> Bytes {
+        self.scopes[..depth].last().map_or(self.inherited_leftover, |parent| parent.leftover)
+    }
+
     /// The bytes of the list of scopes.
     pub fn list_size(&self) -> usize {
         self.scopes.capacity() * size_of::<ScopeRecord>()
@@ -130,6 +145,9 @@ impl Heap {
                 sibling: frame.sibling().map_or(Sibling::None, Sibling::Private),
                 generations: None,
                 largest: Past::default(),
+                leftover: self.leftover_around(known),
+                eagerness: 0,
+                allocated_then: self.space.allocated(),
                 forced: false,
                 budget: self.budget().cloned(),
             });
@@ -162,7 +180,27 @@ impl Heap {
         extent.fresh = now.held - then.held - extent.survived;
         extent.footprint = now.footprint - then.footprint + outside;
         extent.chunk_estimate = now.chunk_estimate - then.chunk_estimate;
+        extent.outside = outside;
         extent
+    }
+
+    /// What the innermost scope, which is a loop, has gained since it last collected.
+    pub(super) fn young_extent(&self) -> Extent {
+        let scope = self.scopes.last().expect("a scope is open");
+        let mut young = self.extent(scope.youngest());
+        if let Some(Generations { aged, .. }) = scope.generations.as_deref() {
+            young.survived -= aged.survived;
+            young.footprint -= aged.footprint;
+            young.outside -= aged.outside;
+        }
+        young
+    }
+
+    /// Gives back the spare memory of its lists, for a heap that will be idle.
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.space.shrink_to_fit();
+        self.tables.shrink_to_fit();
+        self.scopes.shrink_to_fit();
     }
 
     /// Notes that the innermost range has gained what `collection` left.

@@ -13,6 +13,7 @@ mod filter;
 mod forecast;
 mod frame;
 mod heap;
+mod idle;
 mod observer;
 mod processor;
 mod record;
@@ -27,17 +28,19 @@ mod world;
 
 use std::panic::Location;
 
-pub(crate) use alloc::{Request, check_room};
+pub(crate) use alloc::{Request, grow_tables};
 pub(crate) use budget::Budget;
 pub(crate) use detached::HeapHandle;
 pub(crate) use error::Unwinding;
 pub use error::{AllocError, Refusal};
 pub(crate) use frame::Frame;
 pub(crate) use heap::Heap;
+pub(crate) use idle::{Dead, IdleState, Thoroughness};
 pub(crate) use observer::{Notes, Observer, Wired, Wiring};
 pub(crate) use processor::Processor;
 pub(crate) use record::{BranchHeader, ScopeRecord, SharedFork};
 pub(crate) use safe_region::{SafeRegion, blocking};
+pub(crate) use safepoint::collect_idle;
 pub(crate) use sharing::Job;
 pub(crate) use step::Pace;
 pub(crate) use views::{BarrierView, SampleView};

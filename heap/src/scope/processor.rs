@@ -14,6 +14,10 @@ use super::{BarrierView, Frame, Heap, Job, Observer, SafeRegion, SampleView, Wor
 use crate::abort::abort_on_panic;
 use crate::space::Allocator;
 
+/// The most that is allocated between two calls of `with_heap`. Without it, a loop whose garbage is
+/// all freed inside one chunk would never reach the policy.
+const LOOK_EVERY: Bytes = Bytes::new(1 << 20);
+
 thread_local! {
     static CURRENT: Cell<*const Processor> = const { Cell::new(ptr::null()) };
 }
@@ -41,8 +45,10 @@ pub(crate) struct Processor {
     pub(super) world: Arc<World>,
     /// The count of allocated bytes up to which they have been charged to a budget.
     charged: Cell<Bytes>,
-    /// The count at which the budget has to be looked at again.
-    pub(super) budget_stop: Cell<Bytes>,
+    /// The count past which an allocation has to go through `with_heap`.
+    pub(super) stop: Cell<Bytes>,
+    /// The count at which the idle persistent states are next looked at.
+    pub(super) next_idle_look: Cell<Bytes>,
     pub(super) worker: Worker<Job>,
     pub(super) observer: TheObserver,
     /// Whether the heaps are lent, so that this thread must leave them alone (I10).
@@ -67,10 +73,11 @@ impl Processor {
             innermost: Cell::new(ptr::null()),
             signal: worker.signal().clone(),
             activity: Activity::default(),
-            filters: Filters::new(world.settings.chunk_size),
+            filters: Filters::new(),
             world,
             charged: Cell::default(),
-            budget_stop: Cell::new(Bytes::new(u64::MAX)),
+            stop: Cell::new(LOOK_EVERY),
+            next_idle_look: Cell::default(),
             worker,
             observer,
             is_in_safe_region: Cell::new(false),
@@ -78,11 +85,12 @@ impl Processor {
             suspended: RefCell::default(),
             heap: RefCell::new(Heap::root(false)),
         };
-        // SAFETY: the allocator is new, and it stays where it is for as long as this heap exists.
+        // SAFETY: the allocator is new, and the space is detached below.
         unsafe { this.heap.borrow_mut().space.attach(&this.allocator) };
         CURRENT.set(this);
         abort_on_panic(|| sharing::run_jobs(this));
         CURRENT.set(ptr::null());
+        this.heap.borrow_mut().space.detach();
     }
 
     /// Calls `use_it` with the processor that this thread is, of whichever runtime.
@@ -122,9 +130,9 @@ impl Processor {
         unsafe { self.innermost.get().as_ref() }
     }
 
-    /// Whether a budget is in force.
-    pub fn has_budget(&self) -> bool {
-        self.budget_stop.get() != Bytes::new(u64::MAX)
+    /// Whether allocations must be looked at before the open chunk is full, as under a budget.
+    pub fn stops_early(&self) -> bool {
+        self.stop.get() < self.charged.get() + LOOK_EVERY
     }
 
     /// The current heap, to read. It lacks records for the unregistered scopes.
@@ -151,9 +159,14 @@ impl Processor {
 
             heap.report();
             self.filters.refresh(heap);
-            let chunk = Bytes::of(self.world.settings.chunk_size);
-            let stop = heap.budget().map(|budget| now + budget.least_left().min(chunk));
-            self.budget_stop.set(stop.unwrap_or(Bytes::new(u64::MAX)));
+            // Half of the distance, so that `stops_early` can tell a budget with chunks of any size.
+            let chunk =
+                Bytes::of(self.world.settings.chunk_size).min(Bytes::new(LOOK_EVERY.get() / 2));
+            let distance = match heap.scopes.last() {
+                Some(scope) if scope.eagerness > 0 => Bytes::ZERO,
+                _ => heap.budget().map_or(LOOK_EVERY, |budget| budget.least_left().min(chunk)),
+            };
+            self.stop.set(now + distance);
             self.set_limit();
             result
         });
@@ -188,12 +201,12 @@ impl Processor {
         })
     }
 
-    /// Lets allocation run to the end of the chunk, the budget or the observer's next stop, unless
+    /// Lets allocation run to the end of the chunk, this processor's stop or the observer's, unless
     /// every object has to be seen.
     #[inline]
     pub fn set_limit(&self) {
         let sees_all = self.world.settings.stress || self.world.settings.size_histogram;
-        let stop = self.budget_stop.get().min(self.observer.stop());
+        let stop = self.stop.get().min(self.observer.stop());
         self.allocator.set_limit(if sees_all { Bytes::ZERO } else { stop });
     }
 

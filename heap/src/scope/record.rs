@@ -3,7 +3,8 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use tallyheap_sched::policy::Past;
+use tallyheap_accounting::Bytes;
+use tallyheap_sched::policy::{Extent, LoopHistory, Past};
 use tallyheap_sched::pool::Handoff;
 
 use super::{Budget, HeapHandle, Processor, Site};
@@ -18,6 +19,14 @@ pub(crate) struct ScopeRecord {
     pub(super) generations: Option<Box<Generations>>,
     /// The collection inside the range that left the most.
     pub(super) largest: Past,
+    /// What small scopes have left uncollected in this one and in those around it. A loop starts
+    /// again from zero at each step, because it collects that itself.
+    pub(super) leftover: Bytes,
+    /// While this is above zero, its next child is registered at its first allocation, so that the
+    /// policy sees it end. Each allocation or child that was stopped in vain takes one off.
+    pub(super) eagerness: u32,
+    /// The space's allocated bytes at the last whole collection of a loop, or else at registration.
+    pub(super) allocated_then: Bytes,
     /// Whether its next safepoint must collect.
     pub(super) forced: bool,
     pub(super) budget: Option<Arc<Budget>>,
@@ -47,12 +56,10 @@ impl ScopeRecord {
 /// The old and the young part of a loop's range.
 #[derive(Clone, Copy)]
 pub(super) struct Generations {
-    /// The end of the last survivors.
     pub young: RangeStart,
-    pub last_whole: Past,
-    pub last_young: Past,
-    /// The last whole collection and the young ones since, as if they had been one.
-    pub combined: Past,
+    /// The survivors that the last collection left in the young part.
+    pub aged: Extent,
+    pub history: LoopHistory,
 }
 
 /// What a scope that is the first branch of a fork knows of the second.

@@ -31,7 +31,34 @@ struct StepStart {
     samples: SampleMark,
 }
 
+/// A processor's counts of barriers at some moment.
+#[derive(Clone, Copy)]
+pub(crate) struct BarrierCounts {
+    writes: u64,
+    pins: u64,
+}
+
 impl Frame {
+    #[inline]
+    pub fn barrier_counts(&self) -> BarrierCounts {
+        let activity = &self.processor().activity;
+        BarrierCounts { writes: activity.writes.get(), pins: activity.pins.get() }
+    }
+
+    /// If a barrier has run `since` this scope began: the bytes that the scope would leave behind if
+    /// it ended now, and whether pins are among them. It `keeps_pointers` if its result has any.
+    #[inline]
+    pub fn left_behind(&self, since: BarrierCounts, keeps_pointers: bool) -> Option<(Bytes, bool)> {
+        let now = self.barrier_counts();
+        let is_kept = now.writes != since.writes || keeps_pointers && now.pins != since.pins;
+        (is_kept && self.is_registered()).then(|| {
+            let heap = self.processor().heap();
+            let start = &heap.scopes.last().expect("the scope is registered").start;
+            let pins = heap.tables.pins.mark() - start.tables.pins;
+            (heap.held_after(start) + Bytes::of(pins * size_of::<[usize; 2]>()), pins > 0)
+        })
+    }
+
     #[inline]
     pub fn end_step<S: RootSet>(&self, mut state: S, pace: &mut Pace) -> S {
         let processor = self.processor();

@@ -3,9 +3,9 @@
 
 use super::observer::TheNotes;
 use super::{Heap, Processor, ScopeRecord};
-use crate::object::Object;
+use crate::object::{Object, Trace, find_pointer};
 use crate::space::Space;
-use crate::tables::{Remembered, Samples, SideTable, SlotId};
+use crate::tables::{RangeStart, Remembered, Samples, SlotId};
 
 /// What the observer gets. The scopes that are not registered are missing from `scopes`.
 pub(crate) struct SampleView<'a> {
@@ -39,6 +39,21 @@ impl Heap {
             && !self.visibility.is_inherited(object)
             && !self.tables.pins.contains(object)
     }
+
+    /// Whether some range that has `target`, or will have it after a join, may be collected without
+    /// `holder`. New ranges begin at the frontier, so only those that exist can part the two.
+    #[inline]
+    fn may_outlast(&self, holder: Object, target: Object) -> bool {
+        let has = |start: &RangeStart, object| self.space.is_after(start.position(), object);
+        if self.scopes.last().is_some_and(|scope| has(scope.youngest(), target)) {
+            return true;
+        }
+        match self.scopes[..self.scopes.partition_point(|scope| has(&scope.start, target))].last() {
+            Some(scope) if has(scope.youngest(), target) => !has(scope.youngest(), holder),
+            Some(scope) => !has(&scope.start, holder),
+            None => !(has(&self.scopes[0].start, holder) && self.visibility.is_inherited(target)),
+        }
+    }
 }
 
 /// What a barrier gets. Every open scope is registered.
@@ -59,26 +74,24 @@ impl BarrierView<'_> {
         self.processor.activity.pins.update(|count| count + 1);
     }
 
-    /// Notes that a pointer has been stored in `slot`. Returns the bytes by which the remembered set
-    /// is about to grow, or zero if it has just grown.
-    pub fn wrote(&mut self, slot: SlotId) -> Option<usize> {
-        let (Self { processor, heap }, mut growth) = (self, None);
+    /// Notes that `value`, which has a pointer, has been stored in `slot`. Says whether that made the
+    /// remembered set longer.
+    #[inline]
+    pub fn wrote(&mut self, slot: SlotId, value: &impl Trace) -> bool {
+        let Self { processor, heap } = self;
         processor.activity.writes.update(|count| count + 1);
         let youngest = heap.innermost().youngest();
         let (start, from) = (youngest.position(), youngest.tables.remembered);
-        if !heap.space.is_after(start, slot.holder) {
-            let (known, size) = (heap.tables.remembered.mark(), heap.tables.remembered.size());
-            if heap.tables.remembered.insert(slot, from) {
-                heap.compact_remembered();
-            }
-            let remembered = &heap.tables.remembered;
-            let due = remembered.growth_due().filter(|_| remembered.mark() > known);
-            growth = due.or((remembered.size() > size).then_some(0));
+        let is_longer = !heap.space.is_after(start, slot.holder)
+            && find_pointer(value, |target| heap.may_outlast(slot.holder, target)).is_some()
+            && heap.tables.remembered.insert(slot, from);
+        if is_longer {
+            heap.compact_remembered();
         }
         if !processor.filters.is_private(slot.holder) {
             heap.publish();
             processor.filters.refresh(heap);
         }
-        growth
+        is_longer
     }
 }

@@ -4,10 +4,11 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use tallyheap_accounting::{Bytes, Ledger};
-use tallyheap_sched::policy::Policy;
+use tallyheap_sched::policy::{Balanced, Policy};
 use tallyheap_sched::pool::{Freeze, Handoff, Pool};
 
 use super::detached::DetachedHeaps;
+use super::idle::IdleStates;
 use super::safe_region::{Lent, SafeRegion, blocking};
 use super::{Job, Processor};
 use crate::abort::abort_on_panic;
@@ -21,6 +22,8 @@ pub(crate) struct Settings {
     pub chunk_size: usize,
     pub heap_limit: Option<Bytes>,
     pub policy: Arc<dyn Policy>,
+    /// The policy again, if it is the default. Only that one has idle states collected unasked.
+    pub default_policy: Option<Balanced>,
     pub size_histogram: bool,
     pub stress: bool,
 }
@@ -31,13 +34,22 @@ pub(crate) struct World {
     pub(super) locks: Locks,
     pub(super) freeze: Freeze<Lent>,
     pub(super) detached: DetachedHeaps,
+    pub(super) idle: IdleStates,
     pool: Arc<Pool<Job>>,
 }
 
 impl World {
     pub fn new(settings: Settings, ledger: Ledger, pool: Arc<Pool<Job>>) -> Self {
         let (freeze, detached) = (Freeze::new(&pool), DetachedHeaps::new(settings.procs));
-        Self { settings, ledger, locks: Locks::new(), freeze, detached, pool }
+        Self {
+            settings,
+            ledger,
+            locks: Locks::new(),
+            freeze,
+            detached,
+            idle: IdleStates::default(),
+            pool,
+        }
     }
 
     #[inline]
@@ -52,6 +64,10 @@ impl World {
 
     pub fn detached(&self) -> &DetachedHeaps {
         &self.detached
+    }
+
+    pub fn idle_states(&self) -> &IdleStates {
+        &self.idle
     }
 
     /// Makes each processor end once it has nothing to do.

@@ -4,11 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use tallyheap_accounting::Bytes;
-use tallyheap_chunks::Region;
+use tallyheap_chunks::{Region, SMALL_CHUNK};
 
 use super::chunk::{free, sweep};
-use super::{Allocator, HeapChunk, Mark, Space};
-use crate::object::{Locks, Object, Placement, Relocator, ToSpace, Treatment};
+use super::{Allocator, Destination, HeapChunk, Mark, Space};
+use crate::object::{Locks, Object, Placement, Relocator, ToSpace, Treatment, WORD};
+
+/// Copies beyond this many bytes go to usual chunks in any case, whose tail then hardly matters.
+const MOST_IN_SMALL_CHUNKS: Bytes = Bytes::new(1 << 20);
 
 /// The range has been cut out of the space and condemned, and the frontier belongs to the cursor
 /// for copies. [`release`](Self::release) ends that.
@@ -21,18 +24,17 @@ pub(crate) struct Evacuation<'a> {
     condemned: RefCell<Vec<HeapChunk>>,
     /// The count of the cursor for copies at the start.
     copied_before: Bytes,
-    use_reserve: bool,
+    to: Destination,
     is_exhausted: Cell<bool>,
 }
 
 impl<'a> Evacuation<'a> {
-    /// Condemns the range from `start`. Only the chunks that it `evacuates` are copied from, and the
-    /// copies may `use_reserve` of the heap limit.
+    /// Condemns the range from `start`. Only the chunks that it `evacuates` are copied from.
     pub fn begin(
         space: &'a mut Space,
         start: &Mark,
         evacuates: &dyn Fn(&HeapChunk) -> bool,
-        use_reserve: bool,
+        to: Destination,
     ) -> Self {
         let allocator = space.allocator();
         let (boundary, condemned) = space.cut(start);
@@ -53,7 +55,7 @@ impl<'a> Evacuation<'a> {
             boundary,
             condemned: RefCell::new(condemned),
             copied_before: allocator.copies.counted(),
-            use_reserve,
+            to,
             is_exhausted: Cell::new(false),
         }
     }
@@ -143,8 +145,19 @@ impl ToSpace for Evacuation<'_> {
         if self.is_exhausted() {
             return None;
         }
-        let mut space = self.space.borrow_mut();
-        let placed = space.place_with(&self.allocator.copies, placement, self.use_reserve);
+        let (mut space, Allocator { copies, pool, .. }) = (self.space.borrow_mut(), self.allocator);
+        let placed = match self.to {
+            Destination::Small
+                if placement.align > WORD || self.copied() > MOST_IN_SMALL_CHUNKS =>
+            {
+                space.place_with(copies, placement, Destination::Usual)
+            }
+            Destination::Small if placement.size > SMALL_CHUNK / 2 => {
+                let memory = pool.borrow_mut().take_small(placement.size);
+                memory.map(|memory| space.place_alone(copies, memory, 0, placement.size))
+            }
+            to => space.place_with(copies, placement, to),
+        };
         self.is_exhausted.set(placed.is_err());
         placed.ok()
     }

@@ -20,7 +20,7 @@ use std::ptr::NonNull;
 
 use tallyheap_accounting::purpose::Purpose;
 use tallyheap_accounting::{Bytes, Occupancy};
-use tallyheap_chunks::{Exhausted, FrontierCursor, Region};
+use tallyheap_chunks::{Chunk, Exhausted, FrontierCursor, Region, SMALL_CHUNK};
 
 pub(crate) use allocator::Allocator;
 pub(crate) use chunk::HeapChunk;
@@ -31,6 +31,16 @@ pub(crate) use spans::{Census, CensusRow, Span, Suffix};
 
 use crate::object::{self, Object, Placement};
 use key::UniqueId;
+
+/// The chunks that new objects or copies go to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Destination {
+    Usual,
+    /// Usual ones, if need be from the reserve below the heap limit.
+    Reserve,
+    /// Small ones, so that a heap which will be idle has no long tail.
+    Small,
+}
 
 /// The memory of one heap.
 ///
@@ -191,6 +201,10 @@ impl Space {
         self.chunks.capacity() * size_of::<HeapChunk>()
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.chunks.shrink_to_fit();
+    }
+
     /// Tells the ledger how the heap has changed. It has `tables` bytes of lists besides this
     /// space's, and its objects have declared `outside` bytes.
     pub fn report(&mut self, tables: usize, outside: Bytes) {
@@ -242,16 +256,20 @@ impl Space {
 
     /// Closes the open chunk and opens a new one. Nothing changes if there is none to be had.
     pub fn refill(&mut self) -> Result<(), Exhausted> {
-        self.refill_with(&self.allocator().program, false)
+        self.refill_with(&self.allocator().program, Destination::Usual)
     }
 
     fn refill_with<P: Purpose>(
         &mut self,
         cursor: &FrontierCursor<P>,
-        use_reserve: bool,
+        to: Destination,
     ) -> Result<(), Exhausted> {
         let mut pool = self.allocator().pool.borrow_mut();
-        let memory = if use_reserve { pool.take_reserved() } else { pool.take() }?;
+        let memory = match to {
+            Destination::Usual => pool.take(),
+            Destination::Reserve => pool.take_reserved(),
+            Destination::Small => pool.take_small(SMALL_CHUNK),
+        }?;
         self.close_with(cursor);
         cursor.attach(memory.region());
         self.open = Some(self.push_new(HeapChunk::new(memory, 0, false)));
@@ -264,16 +282,28 @@ impl Space {
         let (Allocator { program, pool, .. }, Placement { size, offset, align }) =
             (self.allocator(), placement);
         if size + placement.gap(0) <= pool.borrow().store().chunk_size() / 2 {
-            return self.place_with(program, placement, false);
+            return self.place_with(program, placement, Destination::Usual);
         }
         let (memory, gap) = pool.borrow_mut().take_large(size, offset, align)?;
+        Ok(self.place_alone(program, memory, gap, size))
+    }
+
+    /// Places an object of `size` after a `gap` in a new chunk of its own, which has room for both.
+    fn place_alone<P: Purpose>(
+        &mut self,
+        cursor: &FrontierCursor<P>,
+        memory: Chunk,
+        gap: usize,
+        size: usize,
+    ) -> Object {
         let start = memory.start().as_ptr();
-        program.count_elsewhere(size);
+        assert!(gap + size <= memory.size(), "the chunk is too small");
+        cursor.count_elsewhere(size);
         self.push_new(HeapChunk::new(memory, gap + size, true));
         // SAFETY: the chunk is new, and has room for the gap and the object.
         unsafe {
             object::fill(start, gap);
-            Ok(Object::at(start.add(gap)))
+            Object::at(start.add(gap))
         }
     }
 
@@ -283,10 +313,10 @@ impl Space {
         &mut self,
         cursor: &FrontierCursor<P>,
         placement: Placement,
-        use_reserve: bool,
+        to: Destination,
     ) -> Result<Object, Exhausted> {
         if placement.gap(cursor.frontier().addr()) + placement.size > cursor.room().size() {
-            self.refill_with(cursor, use_reserve)?;
+            self.refill_with(cursor, to)?;
         }
         let (gap, fits) = (placement.gap(cursor.frontier().addr()), "it fits an empty chunk");
         let filler = cursor.skip(gap).expect(fits);

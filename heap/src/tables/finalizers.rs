@@ -1,8 +1,10 @@
 //! The objects that have destructors.
 
+use std::collections::TryReserveError;
+
 use tallyheap_accounting::Bytes;
 
-use super::SideTable;
+use super::{SideTable, growth_of, shrink_if_sparse};
 use crate::object::Object;
 
 /// One object that owns something outside the heap.
@@ -51,6 +53,7 @@ impl Finalizers {
             // SAFETY: the object is dead and intact, and has just left the list.
             self.dead.push(unsafe { (entry.take)(entry.object) });
         }
+        shrink_if_sparse(&mut self.entries);
     }
 }
 
@@ -79,5 +82,18 @@ impl SideTable for Finalizers {
 
     fn size(&self) -> usize {
         self.entries.capacity() * size_of::<Finalizer>()
+    }
+
+    #[inline]
+    fn growth_due(&self) -> usize {
+        growth_of(&self.entries) * size_of::<Finalizer>()
+    }
+
+    fn try_grow(&mut self) -> Result<(), TryReserveError> {
+        self.entries.try_reserve_exact(growth_of(&self.entries))
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.entries.shrink_to_fit();
     }
 }

@@ -8,6 +8,8 @@ mod pins;
 mod remembered;
 mod samples;
 
+use std::collections::TryReserveError;
+
 pub(crate) use finalizers::{Finalizer, Finalizers};
 pub(crate) use pins::Pins;
 pub(crate) use remembered::{Remembered, SlotId};
@@ -40,6 +42,38 @@ pub(crate) trait SideTable: Default {
 
     /// The bytes that count as the runtime's metadata.
     fn size(&self) -> usize;
+
+    /// The bytes by which it has to grow before its next entry. A table grows ahead of its entries,
+    /// at a moment when a refusal can end the run.
+    fn growth_due(&self) -> usize {
+        0
+    }
+
+    /// Grows by that much, if the system allows it.
+    fn try_grow(&mut self) -> Result<(), TryReserveError> {
+        Ok(())
+    }
+
+    /// Gives back all spare memory, for a heap that will be idle.
+    fn shrink_to_fit(&mut self);
+}
+
+/// The entries by which a list that is in use and full grows. It is a quarter, so that the list can
+/// get close to a heap limit.
+#[inline]
+fn growth_of<T>(list: &Vec<T>) -> usize {
+    if list.len() == list.capacity() && !list.is_empty() { (list.len() / 4).max(16) } else { 0 }
+}
+
+/// Gives back the memory of a burst of entries that have gone, and says whether there was any.
+#[inline]
+fn shrink_if_sparse<T>(list: &mut Vec<T>) -> bool {
+    let enough = 2 * list.len() + 256;
+    let is_sparse = list.capacity() > 4 * enough;
+    if is_sparse {
+        list.shrink_to(enough);
+    }
+    is_sparse
 }
 
 /// Defines [`Tables`], which is a table made of these, and its mark.
@@ -74,6 +108,20 @@ macro_rules! side_tables {
 
             fn size(&self) -> usize {
                 0 $(+ self.$name.size())*
+            }
+
+            #[inline]
+            fn growth_due(&self) -> usize {
+                0 $(+ self.$name.growth_due())*
+            }
+
+            fn try_grow(&mut self) -> Result<(), TryReserveError> {
+                $(self.$name.try_grow()?;)*
+                Ok(())
+            }
+
+            fn shrink_to_fit(&mut self) {
+                $(self.$name.shrink_to_fit();)*
             }
         }
     };

@@ -1,8 +1,10 @@
 //! The objects of parallel tasks that one heap has pinned.
 
+use std::collections::TryReserveError;
+
 use rustc_hash::FxHashSet;
 
-use super::SideTable;
+use super::{SideTable, growth_of, shrink_if_sparse};
 use crate::object::Object;
 
 /// Most pins are given up at the end of their step. So many of the newest stay out of the set, which
@@ -53,6 +55,9 @@ impl Pins {
             }
             unpin(object);
         }
+        if has_listed && shrink_if_sparse(&mut self.order) {
+            self.set.shrink_to(self.order.capacity());
+        }
     }
 }
 
@@ -77,5 +82,23 @@ impl SideTable for Pins {
 
     fn size(&self) -> usize {
         (self.order.capacity() + self.set.capacity()) * size_of::<Object>()
+    }
+
+    /// The set grows with the list, so that it has room for all that the list can take.
+    #[inline]
+    fn growth_due(&self) -> usize {
+        let more = growth_of(&self.order);
+        let doubles = more > 0 && self.set.capacity() < self.order.len() + more;
+        (more + if doubles { self.set.capacity() } else { 0 }) * size_of::<Object>()
+    }
+
+    fn try_grow(&mut self) -> Result<(), TryReserveError> {
+        self.order.try_reserve_exact(growth_of(&self.order))?;
+        self.set.try_reserve(self.order.capacity() - self.set.len())
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.order.shrink_to_fit();
+        self.set.shrink_to_fit();
     }
 }

@@ -1,123 +1,171 @@
 //! The slots outside a range that may point into it.
 
-use super::{RangeStart, SideTable};
+use std::collections::TryReserveError;
+
+use super::{RangeStart, SideTable, growth_of, shrink_if_sparse};
 use crate::object::Object;
 use crate::space::Space;
 
-const RECENT: usize = 256;
+/// The fewest hints, and the entries by which the list may grow before it is first compacted.
+const SMALL: usize = 256;
 
 /// One slot of a holder.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct SlotId {
     pub holder: Object,
     pub index: usize,
 }
 
+/// Some of 32 neighbouring slots of a holder. So an array that is written all over costs half a
+/// byte for each slot.
+#[derive(Clone, Copy)]
+pub(crate) struct Card {
+    holder: Object,
+    /// The index of its first slot, divided by 32.
+    number: u32,
+    /// A bit for each slot that is remembered.
+    slots: u32,
+}
+
+impl Card {
+    pub fn holder(self) -> Object {
+        self.holder
+    }
+
+    /// The indices of the remembered slots.
+    #[inline]
+    pub fn indices(self) -> impl Iterator<Item = usize> {
+        let rests = std::iter::successors(Some(self.slots), |rest| {
+            Some(rest & (rest - 1)).filter(|&rest| rest != 0)
+        });
+        rests.map(move |rest| 32 * self.number as usize + rest.trailing_zeros() as usize)
+    }
+
+    fn key(&self) -> (Object, u32) {
+        (self.holder, self.number)
+    }
+}
+
 /// One list for all the ranges of a heap; each [`RangeStart`] says where its part begins.
 ///
-/// A scope that ends leaves its entries to its parent at no cost. Repeats, and entries whose holder
-/// is by then inside the range, are dropped when the list has doubled. So a slot costs at most two
-/// entries for each open scope that wrote it.
+/// A scope that ends leaves its cards to its parent at no cost. Repeats, and cards whose holder is by
+/// then inside the range, are dropped when the list has doubled. So a card stands at most twice for
+/// each open scope that wrote it.
 #[derive(Default)]
 pub(crate) struct Remembered {
-    entries: Vec<SlotId>,
-    /// The length at which the list is next compacted.
+    cards: Vec<Card>,
+    /// The length past which the list is next compacted, less [`SMALL`].
     compact_at: usize,
-    /// Where some entries were put, by hash. It spares the list a slot that is written repeatedly.
-    recent: Vec<usize>,
+    /// Where cards were put, by hash. It spares the list most repeats. Its length is a power of two.
+    hints: Vec<u32>,
 }
 
 impl Remembered {
-    pub fn entries_from(&self, from: usize) -> &[SlotId] {
-        &self.entries[from..]
+    pub fn cards_from(&self, from: usize) -> &[Card] {
+        &self.cards[from..]
     }
 
-    /// The bytes by which the list has to grow before its next entry, if any. It grows by a quarter,
-    /// so that it can get close to a heap limit.
-    pub fn growth_due(&self) -> Option<usize> {
-        let len = self.entries.len();
-        (len == self.entries.capacity()).then(|| (len / 4).max(16) * size_of::<SlotId>())
+    pub fn slots_from(&self, from: usize) -> impl Iterator<Item = SlotId> {
+        let slots = |card: &Card| {
+            let holder = card.holder;
+            card.indices().map(move |index| SlotId { holder, index })
+        };
+        self.cards[from..].iter().flat_map(slots)
     }
 
-    /// Adds a slot to the innermost range, whose part begins at `from`. Says whether it was new.
-    pub fn insert(&mut self, entry: SlotId, from: usize) -> bool {
-        self.recent.resize(RECENT, usize::MAX);
-        let hint = &mut self.recent[(entry.holder.address() / 8 + entry.index) % RECENT];
-        let is_new = *hint < from || self.entries.get(*hint) != Some(&entry);
-        if is_new {
-            *hint = self.entries.len();
-            if let Some(bytes) = self.growth_due() {
-                self.entries.reserve_exact(bytes / size_of::<SlotId>());
-            }
-            self.entries.push(entry);
+    /// Adds a slot to the innermost range, whose part begins at `from`. Says whether the list grew.
+    #[inline]
+    pub fn insert(&mut self, SlotId { holder, index }: SlotId, from: usize) -> bool {
+        if self.hints.is_empty() {
+            self.hints = vec![u32::MAX; SMALL];
         }
-        is_new
+        let number = u32::try_from(index / 32).expect("an array of pointers is under 1 TiB");
+        let (bit, mask) = (1 << (index % 32), self.hints.len() - 1);
+        let hint = &mut self.hints[(holder.address() / 16 + number as usize) & mask];
+        match self.cards.get_mut(*hint as usize) {
+            Some(card) if card.key() == (holder, number) && *hint as usize >= from => {
+                card.slots |= bit;
+                false
+            }
+            _ => {
+                *hint = self.cards.len() as u32;
+                self.cards.push(Card { holder, number, slots: bit });
+                true
+            }
+        }
     }
 
     /// Whether the range from `start` has a slot whose holder is outside it.
     pub fn any_outside(&self, start: &RangeStart, space: &Space) -> bool {
-        let entries = self.entries_from(start.tables.remembered);
-        entries.iter().any(|entry| !space.is_after(start.position(), entry.holder))
+        let cards = self.cards_from(start.tables.remembered);
+        cards.iter().any(|card| !space.is_after(start.position(), card.holder))
     }
 
     /// The same for a range that is ending. It drops what it passes over, so that no scope further
     /// out looks at that again.
     pub fn any_outside_or_drop(&mut self, start: &RangeStart, space: &Space) -> bool {
-        let inside = |entry: &SlotId| space.is_after(start.position(), entry.holder);
-        while self.entries_from(start.tables.remembered).last().is_some_and(inside) {
-            self.entries.pop();
+        let inside = |card: &Card| space.is_after(start.position(), card.holder);
+        while self.cards_from(start.tables.remembered).last().is_some_and(inside) {
+            self.cards.pop();
         }
-        self.entries.len() > start.tables.remembered
+        self.cards.len() > start.tables.remembered
     }
 
     /// Drops the slots inside the innermost range, from `start`, and says whether it has others.
     pub fn drop_inside(&mut self, start: &RangeStart, space: &Space) -> bool {
-        let inside = |entry: &mut SlotId| space.is_after(start.position(), entry.holder);
-        self.entries.extract_if(start.tables.remembered.., inside).for_each(drop);
+        let inside = |card: &mut Card| space.is_after(start.position(), card.holder);
+        self.cards.extract_if(start.tables.remembered.., inside).for_each(drop);
         self.shrink_if_sparse();
-        self.entries.len() > start.tables.remembered
+        self.cards.len() > start.tables.remembered
     }
 
-    /// Gives back the memory of a burst of writes, which counts against a heap limit.
     fn shrink_if_sparse(&mut self) {
-        let enough = 2 * self.entries.len() + RECENT;
-        if self.entries.capacity() > 4 * enough {
-            self.entries.shrink_to(enough);
-            self.compact_at = self.compact_at.min(enough);
+        if shrink_if_sparse(&mut self.cards) {
+            self.compact_at = self.compact_at.min(2 * self.cards.len());
+            self.hints = Vec::new();
         }
     }
 
-    /// Drops repeats and needless slots, if the list has doubled since that was last done. `starts`
-    /// are those of all ranges, oldest first, and are moved with their parts.
+    /// Merges repeats and drops needless cards, if the list has doubled since that was last done.
+    /// `starts` are those of all ranges, oldest first, and are moved with their parts.
     pub fn compact_if_doubled<'a>(
         &mut self,
         starts: impl Iterator<Item = &'a mut RangeStart>,
         space: &Space,
     ) {
-        if self.entries.len() <= self.compact_at {
+        if self.cards.len() <= self.compact_at + SMALL {
             return;
         }
-        let (mut starts, mut slack) = (starts.peekable(), RECENT);
-        let mut kept = 0;
+        let (mut starts, mut ranges, mut kept) = (starts.peekable(), 0, 0);
         while let Some(start) = starts.next() {
-            slack += 1;
-            let end = starts.peek().map_or(self.entries.len(), |next| next.tables.remembered);
-            let part = start.tables.remembered..end;
-            // The stable sort finds the runs that earlier compactions and ordered writes left.
-            self.entries[part.clone()].sort();
-            start.tables.remembered = kept;
+            let end = starts.peek().map_or(self.cards.len(), |next| next.tables.remembered);
+            let part = std::mem::replace(&mut start.tables.remembered, kept)..end;
+            self.cards[part.clone()].sort_unstable_by_key(Card::key);
             for index in part {
-                let entry = self.entries[index];
-                let repeat = kept > start.tables.remembered && self.entries[kept - 1] == entry;
-                if !repeat && !space.is_after(start.position(), entry.holder) {
-                    self.entries[kept] = entry;
+                let card = self.cards[index];
+                if kept > start.tables.remembered && self.cards[kept - 1].key() == card.key() {
+                    self.cards[kept - 1].slots |= card.slots;
+                } else if !space.is_after(start.position(), card.holder) {
+                    self.cards[kept] = card;
                     kept += 1;
                 }
             }
+            ranges += 1;
         }
-        self.entries.truncate(kept);
-        self.compact_at = 2 * kept + slack;
-        self.entries.shrink_to(2 * self.compact_at);
+        self.cards.truncate(kept);
+        self.compact_at = 2 * kept + ranges;
+        self.cards.shrink_to(2 * (self.compact_at + SMALL));
+
+        // The hints are only a short cut, so without memory for more the old ones will do.
+        let (wanted, mut hints) = (kept.next_power_of_two().max(SMALL), Vec::new());
+        if hints.try_reserve_exact(wanted).is_ok() {
+            hints.resize(wanted, u32::MAX);
+            for (index, card) in self.cards.iter().enumerate() {
+                hints[(card.holder.address() / 16 + card.number as usize) & (wanted - 1)] =
+                    index as u32;
+            }
+            self.hints = hints;
+        }
     }
 }
 
@@ -125,20 +173,34 @@ impl SideTable for Remembered {
     type Mark = usize;
 
     fn mark(&self) -> usize {
-        self.entries.len()
+        self.cards.len()
     }
 
     unsafe fn truncate(&mut self, from: usize) {
-        self.entries.truncate(from);
+        self.cards.truncate(from);
         self.shrink_if_sparse();
     }
 
     fn append(&mut self, other: Self) {
-        self.entries.reserve_exact(other.entries.len());
-        self.entries.extend(other.entries);
+        self.cards.reserve_exact(other.cards.len());
+        self.cards.extend(other.cards);
     }
 
     fn size(&self) -> usize {
-        self.entries.capacity() * size_of::<SlotId>() + self.recent.capacity() * size_of::<usize>()
+        self.cards.capacity() * size_of::<Card>() + self.hints.capacity() * size_of::<u32>()
+    }
+
+    #[inline]
+    fn growth_due(&self) -> usize {
+        growth_of(&self.cards) * size_of::<Card>()
+    }
+
+    fn try_grow(&mut self) -> Result<(), TryReserveError> {
+        self.cards.try_reserve_exact(growth_of(&self.cards))
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.cards.shrink_to_fit();
+        self.hints = Vec::new();
     }
 }

@@ -87,4 +87,9 @@ impl SideTable for Samples {
     fn size(&self) -> usize {
         0
     }
+
+    fn shrink_to_fit(&mut self) {
+        self.fresh.shrink_to_fit();
+        self.judged.shrink_to_fit();
+    }
 }

@@ -2,6 +2,7 @@
 
 mod alloc;
 mod control;
+mod fold;
 mod fork;
 mod iterate;
 mod observed;

@@ -1,59 +1,13 @@
-//! Parallel loops over a range of indices.
-//!
-//! The range is halved by forks down to short runs, and each run is a loop with a safepoint after
-//! every index. The split depends on the length alone, so results and counts do not depend on the
-//! number of processors.
+//! Parallel loops over a range of indices. Each is a [fold](super::fold).
 
 use std::ops::Range;
-use std::panic::Location;
 use std::ptr::NonNull;
 
 use super::Task;
 use crate::object::{
     Items, Kept, Kind, Relocator, RootSet, Shape, Trace, Traced, Untraced, Visitor, relabel,
 };
-use crate::scope::{Pace, Site};
 use crate::types::Slice;
-
-/// A range is cut into at least this many runs, if it has as many indices.
-const RUNS: usize = 1024;
-/// The longest run. It makes the cost of a fork vanish beside the cheapest body.
-const LONGEST_RUN: usize = 256;
-
-/// A map over indices, and an associative merge of neighbouring results.
-struct Fold<M, C> {
-    site: Site,
-    run: usize,
-    map: M,
-    merge: C,
-}
-
-impl<M: Sync, C: Sync> Fold<M, C> {
-    /// `task` must have allocated nothing that is still in use, and `range` must not be empty.
-    fn over<'h, R>(&self, task: &Task<'h>, Range { start, end }: Range<usize>) -> R
-    where
-        R: RootSet + Send,
-        M: Fn(&Task<'h>, usize) -> R,
-        C: Fn(&Task<'h>, R, R) -> R,
-    {
-        if end - start > self.run {
-            let middle = start.midpoint(end);
-            let (a, b) = task.fork(
-                self.site,
-                |t| self.over(t, start..middle),
-                |t| self.over(t, middle..end),
-            );
-            return (self.merge)(task, a, b);
-        }
-        let mut pace = Pace::default();
-        let mut result = (self.map)(task, start);
-        for index in start + 1..end {
-            result = task.frame.end_step(result, &mut pace);
-            result = (self.merge)(task, result, (self.map)(task, index));
-        }
-        result
-    }
-}
 
 /// Items that have been written, in an object that is older than the tasks which write it.
 struct Filled<T>(NonNull<T>, usize);
@@ -93,22 +47,6 @@ impl<T> Filled<T> {
 }
 
 impl Task<'_> {
-    #[track_caller]
-    fn fold<'h, R: RootSet + Send>(
-        &'h self,
-        range: Range<usize>,
-        map: impl Sync + Fn(&Task<'h>, usize) -> R,
-        merge: impl Sync + Fn(&Task<'h>, R, R) -> R,
-    ) -> Option<R> {
-        let fold = Fold {
-            site: Location::caller(),
-            run: (range.len() / RUNS).clamp(1, LONGEST_RUN),
-            map,
-            merge,
-        };
-        (!range.is_empty()).then(|| self.enclose(fold.site, |task| fold.over(task, range)))
-    }
-
     /// Calls `body` for each index, in parallel. What a call allocates is garbage when it returns,
     /// unless it was written to a ref or an array.
     ///

@@ -53,7 +53,7 @@ impl<'p> Task<'p> {
     #[inline]
     #[track_caller]
     pub(crate) fn enclose<'h, R: RootSet>(
-        &'h self,
+        &self,
         site: Site,
         body: impl FnOnce(&Task<'h>) -> R,
     ) -> R {

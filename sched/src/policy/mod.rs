@@ -6,17 +6,21 @@
 
 mod balanced;
 mod depth;
+mod history;
 mod maple;
 
 use tallyheap_accounting::Bytes;
 
 pub use balanced::Balanced;
 pub use depth::{Choice, Level, Tally, choose_depth};
+#[doc(hidden)]
+pub use history::{LoopHistory, Probes};
 pub use maple::Maple;
 
 /// Decides whether to collect. A closure is a policy too.
 ///
-/// It is asked at the safepoints of scopes that have crossed a chunk and cannot simply be freed.
+/// It is asked at the safepoints of scopes that cannot simply be freed, if they have crossed a chunk.
+/// After it has had a scope collected that was one of many small ones, it is asked about the next too.
 ///
 /// ```
 /// # use tallyheap_sched::policy::{Action, Decision, Policy, Situation};
@@ -54,7 +58,14 @@ pub struct Situation {
     /// In a loop, its last collection of the young part. Elsewhere, the run's last collection at
     /// the end of a scope from the same line of source. It hints at how much of the fresh bytes will survive.
     pub recent: Past,
-    /// The runtime's heap limit, if it has one.
+    /// In a loop, the bytes allocated since its last whole collection, with those that have been
+    /// freed since. Elsewhere it is zero.
+    pub allocated: Bytes,
+    /// At the end of a scope, what earlier scopes have left uncollected in the open scopes around it,
+    /// less twice the part that collections of scopes of this size suggest is alive. In a loop it
+    /// is zero.
+    pub leftover: Bytes,
+    /// The runtime's heap limit, or else the process's own cap on memory, if there is one.
     pub limit: Option<Limit>,
 }
 
@@ -84,6 +95,8 @@ pub struct Extent {
     pub footprint: Bytes,
     /// What counting whole chunks would call `fresh`.
     pub chunk_estimate: Bytes,
+    /// The part of `footprint` that objects have declared outside the heap.
+    pub outside: Bytes,
 }
 
 /// An earlier collection. All is zero if there was none.

@@ -90,7 +90,8 @@ impl Verifier<'_> {
         let filled = range + (now.totals().stranded - then.totals().stranded);
         ensure!(size == footprint && filled <= size, "I8: the range takes {size}, not {footprint}");
 
-        let slots = self.heap.tables.remembered.entries_from(self.start.tables.remembered);
+        let slots = self.heap.tables.remembered.slots_from(self.start.tables.remembered);
+        let slots = &slots.collect::<Vec<_>>();
         self.check_remembered(&older_holders, slots)?;
         self.check_reachable(roots, slots)
     }

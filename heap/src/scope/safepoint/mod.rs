@@ -1,15 +1,20 @@
 //! What happens when a registered scope ends, or a registered loop ends a step.
 
+mod exit;
+mod generations;
+
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
 use tallyheap_accounting::sync::catch_user_panic;
 use tallyheap_sched::policy::{Action, Balanced, Decision, Past, Policy, Safepoint, Situation};
 
-use super::record::{Generations, Sibling};
-use super::{Heap, Observer, Processor, ScopeRecord, Site, events, verifier};
+use super::idle::{self, Dead, Thoroughness};
+use super::record::Sibling;
+use super::{Heap, Observer, Processor, Site, events, verifier};
 use crate::collector::Collection;
 use crate::object::Roots;
+use crate::space::Destination;
 use crate::tables::{RangeStart, SideTable};
 
 const FORCED: Decision = Decision::new(Action::Collect, "forced");
@@ -24,7 +29,10 @@ pub(super) unsafe fn end_scope(
     roots: Roots<'_>,
 ) -> Sibling {
     // SAFETY: this call has the same contract.
-    unsafe { AtSafepoint::run(processor, kind, roots, |at| at.end_scope()) }
+    let (sibling, dead) = unsafe { AtSafepoint::run(processor, kind, roots, |at| at.end_scope()) };
+    run_destructors(dead);
+    idle::collect_all_if_due(processor);
+    sibling
 }
 
 /// Ends a step of the innermost scope, which is a loop.
@@ -33,7 +41,40 @@ pub(super) unsafe fn end_scope(
 /// As for `end_scope`.
 pub(super) unsafe fn end_step(processor: &Processor, roots: Roots<'_>) {
     // SAFETY: this call has the same contract.
-    unsafe { AtSafepoint::run(processor, Safepoint::Step, roots, |at| at.end_step()) }
+    let ((), dead) =
+        unsafe { AtSafepoint::run(processor, Safepoint::Step, roots, |at| at.end_step()) };
+    run_destructors(dead);
+    idle::collect_all_if_due(processor);
+}
+
+/// Collects the heap of a persistent state between two of its calls.
+///
+/// # Safety
+/// `roots` must be the state, and no call may be using it.
+pub(crate) unsafe fn collect_idle(
+    processor: &Processor,
+    heap: Heap,
+    roots: Roots<'_>,
+    how: Thoroughness,
+) -> (Dead, Heap) {
+    // SAFETY: between calls, the state is the only way into its heap.
+    let collect = || unsafe {
+        AtSafepoint::run(processor, Safepoint::Step, roots, |at| at.collect_idle(how)).1
+    };
+    processor.run_on(heap, collect)
+}
+
+/// Destructors are user code, so every heap must be in order.
+pub(super) fn run_destructors(dead: Dead) {
+    for value in dead {
+        // The panic hook has reported it. No task is to blame, so none is unwound.
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
+            catch_user_panic(|| drop(payload));
+            catch_user_panic(
+                || tracing::warn!(target: "tallyheap::collect", "a destructor panicked"),
+            );
+        }
+    }
 }
 
 /// A heap whose innermost scope is at a safepoint. The roots are complete for its range (I3).
@@ -46,7 +87,7 @@ struct AtSafepoint<'a, 'r> {
 }
 
 impl<'r> AtSafepoint<'_, 'r> {
-    /// Runs `end`, and then the destructors of the objects that it found dead.
+    /// Runs `end`, and also returns the values of the objects that it found dead.
     ///
     /// # Safety
     /// As for [`end_scope`].
@@ -55,104 +96,14 @@ impl<'r> AtSafepoint<'_, 'r> {
         kind: Safepoint,
         roots: Roots<'r>,
         end: impl FnOnce(&mut AtSafepoint<'_, 'r>) -> R,
-    ) -> R {
-        let (result, dead) = processor.with_heap(|heap| {
+    ) -> (R, Dead) {
+        processor.with_heap(|heap| {
             let site = heap.innermost().site;
             (
                 end(&mut AtSafepoint { processor, heap, kind, site, roots }),
                 heap.tables.finalizers.take_dead(),
             )
-        });
-        for value in dead {
-            // The panic hook has reported it. No task is to blame, so none is unwound.
-            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
-                catch_user_panic(|| drop(payload));
-                catch_user_panic(
-                    || tracing::warn!(target: "tallyheap::collect", "a destructor panicked"),
-                );
-            }
-        }
-        result
-    }
-
-    fn end_scope(&mut self) -> Sibling {
-        let &mut ScopeRecord { ref start, forced, mut largest, .. } = self.heap.innermost();
-        let (start, Heap { tables, space, .. }) = (&{ *start }, &mut *self.heap);
-        if self.roots.is_none() && !tables.remembered.any_outside_or_drop(start, space) {
-            self.announce_reclaiming(start);
-            let scope = self.heap.pop_scope();
-            // SAFETY: there are no roots, and no slot points into the range.
-            unsafe { self.discard(start, forced) };
-            return scope.sibling;
-        }
-        let (mut now, size) = (self.situation(start, start), self.heap.held_after(start));
-        (now.previous, now.recent) = (largest, self.heap.forecasts.at(self.site, size));
-        let decision = if forced { FORCED } else { self.decide(&now, Action::Collect) };
-        if decision.action == Action::Wait {
-            let range = (start.position(), start.tables.samples, start.tables.remembered);
-            let (processor, heap) = (self.processor, self.heap.sample_view());
-            // SAFETY: the roots are valid at a safepoint.
-            unsafe { processor.observer.leaving(processor, heap, range, self.roots.as_deref()) };
-        } else {
-            self.announce_reclaiming(start);
-        }
-        let scope = self.heap.pop_scope();
-        if decision.action != Action::Wait {
-            if self.kind == Safepoint::Exit {
-                self.heap.forecasts.expect(self.site, now.recent, now.range.footprint);
-            }
-            largest = self.collect(start, &now, decision);
-            if self.kind == Safepoint::Exit {
-                self.heap.forecasts.note(self.site, largest);
-            }
-        }
-        self.heap.note_survivors(largest);
-        scope.sibling
-    }
-
-    fn end_step(&mut self) {
-        let (scope, none) = (self.heap.innermost(), Past::default());
-        let (whole, forced) = (scope.start, std::mem::take(&mut scope.forced));
-        let first =
-            Generations { young: whole, last_whole: none, last_young: none, combined: none };
-        let mut ages = scope.generations.as_deref().copied().unwrap_or(first);
-        if self.roots.is_none()
-            && !self.heap.tables.remembered.any_outside(&whole, &self.heap.space)
-        {
-            self.announce_reclaiming(&whole);
-            let scope = self.heap.innermost();
-            (scope.generations, scope.largest) = (None, none);
-            // SAFETY: there are no roots, and no slot points into the range.
-            return unsafe { self.discard(&whole, forced) };
-        }
-
-        let mut now = self.situation(&whole, &ages.young);
-        (now.previous, now.recent) = (ages.last_whole, ages.last_young);
-        let has_promoted = ages.combined != ages.last_whole;
-        let in_turn = if has_promoted { Action::Collect } else { Action::CollectYoung };
-        let decision = if forced { FORCED } else { self.decide(&now, in_turn) };
-        let start = match decision.action {
-            Action::Wait => return,
-            // Only remembered slots lead from the old part to the young (I4).
-            Action::CollectYoung => ages.young,
-            _ => whole,
-        };
-        self.announce_reclaiming(&start);
-        let is_whole = self.heap.extent(&start) == now.range;
-        let past = self.collect(&start, &now, decision);
-        if decision.action == Action::CollectYoung {
-            let Past { before, after, work, .. } = ages.combined;
-            ages.last_young = past;
-            ages.combined = Past::new(before + past.before, after + past.after, work + past.work);
-        }
-        if is_whole {
-            (ages.last_whole, ages.combined) = (past, past);
-        }
-        ages.young = self.heap.here();
-        let scope = self.heap.innermost();
-        (scope.generations, scope.largest) = (Some(Box::new(ages)), ages.combined);
-        // New objects start in a new chunk, so the next survivors can go right after these.
-        self.heap.space.close();
+        })
     }
 
     fn announce_reclaiming(&mut self, start: &RangeStart) {
@@ -160,9 +111,10 @@ impl<'r> AtSafepoint<'_, 'r> {
         self.processor.observer.reclaiming(self.processor, self.heap, bytes);
     }
 
-    fn situation(&self, whole: &RangeStart, young: &RangeStart) -> Situation {
+    fn situation(&self, start: &RangeStart) -> Situation {
         let mut now = Situation::default();
-        (now.range, now.young) = (self.heap.extent(whole), self.heap.extent(young));
+        now.range = self.heap.extent(start);
+        now.young = now.range;
         now.safepoint = self.kind;
         now.limit = self.processor.allocator.limit(self.processor.world.settings.procs);
         now
@@ -180,7 +132,13 @@ impl<'r> AtSafepoint<'_, 'r> {
     }
 
     /// Collects from `start`, which is that of the scope or of its young part.
-    fn collect(&mut self, start: &RangeStart, now: &Situation, decision: Decision) -> Past {
+    fn collect(
+        &mut self,
+        start: &RangeStart,
+        now: &Situation,
+        decision: Decision,
+        to: Destination,
+    ) -> Past {
         let Self { processor, heap, roots, .. } = self;
         let (world, before) = (&*processor.world, heap.extent(start).footprint);
         // A freeze waits past its deadline for a processor that is collecting.
@@ -195,7 +153,7 @@ impl<'r> AtSafepoint<'_, 'r> {
         let collection =
             Collection { allocator, space, tables, start, roots, locks, has_parallel_tasks };
         // SAFETY: the roots are complete at a safepoint (I3).
-        let outcome = unsafe { collection.run(put_back) };
+        let outcome = unsafe { collection.run(to, put_back) };
         if outcome.is_exposed {
             heap.publish()
         } else {
@@ -220,7 +178,7 @@ impl<'r> AtSafepoint<'_, 'r> {
     unsafe fn discard(&mut self, start: &RangeStart, forced: bool) {
         let spilled = self.heap.space.has_left_boundary(&start.space);
         if forced {
-            self.collect(start, &self.situation(start, start), FORCED);
+            self.collect(start, &self.situation(start), FORCED, Destination::Usual);
         }
         let Heap { space, tables, visibility, scopes, .. } = &mut *self.heap;
         self.processor.observer.freeing(&tables.samples, start.tables.samples);
