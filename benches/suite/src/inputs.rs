@@ -22,6 +22,60 @@ pub fn update(step: u64, updates: u64) -> (u64, Option<u64>) {
     ((bits >> 2) % (updates / 15), (bits & 3 != 0).then_some(step))
 }
 
+/// The items that wait in the queue.
+pub const QUEUE_LENGTH: u64 = 10;
+
+/// The depth of the tree of records that each key of the splay tree holds. It has seven records.
+pub const PAYLOAD_DEPTH: u32 = 2;
+
+/// The data that the cache and the splay tree store.
+pub type Record = [u64; 4];
+
+/// The record that is made from `seed`.
+#[inline]
+pub fn record(seed: u64) -> Record {
+    [seed, seed + 1, seed + 2, seed + 3]
+}
+
+/// The requests to a cache. It has room for half of the keys, so about half of the requests miss.
+#[derive(Clone, Copy)]
+pub struct Requests {
+    /// The most entries that the cache keeps.
+    pub capacity: u64,
+}
+
+impl Requests {
+    /// The cache has an entry for every 25 of the `count` requests.
+    pub fn new(count: u64) -> Self {
+        Self { capacity: count / 25 }
+    }
+
+    /// How many hash buckets the cache has. It is a power of two.
+    pub fn buckets(self) -> usize {
+        self.capacity.next_power_of_two() as usize
+    }
+
+    /// The key of request number `step`.
+    #[inline]
+    pub fn key(self, step: u64) -> u64 {
+        random(step) % (2 * self.capacity)
+    }
+}
+
+/// The bucket of `key`, among a number of `buckets` that is a power of two.
+#[inline]
+pub fn bucket(key: u64, buckets: usize) -> usize {
+    random(key) as usize & (buckets - 1)
+}
+
+/// The key that leaves the splay tree at `step`, once the tree has one for every 10 of its `inserts`.
+///
+/// Each step inserts `random(step)`, which never repeats, and the oldest key leaves first.
+#[inline]
+pub fn expired_key(step: u64, inserts: u64) -> Option<u64> {
+    step.checked_sub(inserts / 10).map(random)
+}
+
 /// About `bytes` of words, whose frequencies are inverse to their ranks, as in Zipf's law.
 pub fn text(bytes: usize) -> Vec<u8> {
     let mut text = Vec::with_capacity(bytes + 16);

@@ -23,6 +23,12 @@ pub enum Program {
     Interpreter,
     /// Its samples that run in parallel throughout: counters and fib
     InterpreterPar,
+    /// 50 million pushes and pops, on a linked queue of ten items
+    Queue,
+    /// 10 million requests to a cache of 400,000 entries, which evicts the least recently used
+    Lru,
+    /// A million inserts and removals, in a splay tree of 100,000 keys with payloads
+    Splay,
 }
 
 impl Program {
@@ -37,13 +43,16 @@ impl Program {
             Self::WordIndex => 100e6 * scale,
             Self::Dedup => 10e6 * scale,
             Self::Interpreter | Self::InterpreterPar => 1000.0 * scale,
+            Self::Queue => 50e6 * scale,
+            Self::Lru => 10e6 * scale,
+            Self::Splay => 1e6 * scale,
         };
         size.round() as u64
     }
 
     /// Whether nearly all of its work can be shared between threads.
     pub fn is_parallel(self) -> bool {
-        !matches!(self, Self::Map | Self::Interpreter)
+        !matches!(self, Self::Map | Self::Interpreter | Self::Queue | Self::Lru | Self::Splay)
     }
 
     /// The algorithm's work and live data at `scale`, each up to a constant factor.
@@ -55,7 +64,9 @@ impl Program {
             Self::MergeSort => [n * n.log2(), n],
             Self::Map => [n * (n / 20.0).log2(), n],
             Self::Tree => [n.exp2(); 2],
-            Self::WordIndex | Self::Dedup => [n, n],
+            Self::WordIndex | Self::Dedup | Self::Lru => [n, n],
+            Self::Queue => [n, 1.0],
+            Self::Splay => [n * (n / 10.0).log2(), n],
             // Lists and trees have tens of items for each thousandth.
             Self::Interpreter => [n * (50.0 * n).log2(), n],
             // Only the recursion of `fib` is alive.

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{fs, io, iter};
 
 use clap::ValueEnum;
-use tallyheap_suite::Program::{BinaryTrees, Dedup, Map, MergeSort, Tree};
+use tallyheap_suite::Program::{BinaryTrees, Dedup, Lru, Map, MergeSort, Queue, Splay, Tree};
 use tallyheap_suite::{Job, Program};
 
 use crate::Result;
@@ -18,7 +18,7 @@ pub enum Contender {
     Tallyheap,
     /// Java with ParallelGC and a ForkJoinPool
     Java,
-    /// `Arc` or `Box` on mimalloc, with rayon
+    /// `Arc`, `Rc` or `Box` on mimalloc, with rayon
     Mimalloc,
     /// Arenas, with rayon
     Bumpalo,
@@ -32,6 +32,7 @@ impl Contender {
             (Self::Tallyheap, _) => "tallyheap",
             (Self::Java, _) => "Java",
             (Self::Mimalloc, BinaryTrees | MergeSort | Dedup) => "Box",
+            (Self::Mimalloc, Queue | Lru | Splay) => "Rc",
             (Self::Mimalloc, _) => "Arc",
             (Self::Bumpalo, _) => "bumpalo",
             (Self::GcArena, _) => "gc-arena",
@@ -43,7 +44,7 @@ impl Contender {
             Self::Tallyheap | Self::Mimalloc => true,
             Self::Java => matches!(job.program, BinaryTrees | MergeSort | Map | Tree),
             Self::Bumpalo => matches!(job.program, BinaryTrees | Tree),
-            Self::GcArena => job.program == Map && job.threads == 1,
+            Self::GcArena => matches!(job.program, Map | Queue | Lru | Splay) && job.threads == 1,
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use tallyheap_suite::Program::{self, BinaryTrees, Map, MergeSort, Tree};
+use tallyheap_suite::Program::{self, BinaryTrees, Lru, Map, MergeSort, Queue, Splay, Tree};
 
-use crate::contender::Contender::{Bumpalo, Java, Mimalloc};
+use crate::contender::Contender::{Bumpalo, GcArena, Java, Mimalloc};
 use crate::measure::{Cost, Row, find};
 
 const WITH_SURVIVORS: [Program; 3] = [MergeSort, Map, Tree];
@@ -66,6 +66,9 @@ pub fn against_peers(rows: &[Row], threads: &[u16]) -> Vec<Verdict> {
             (Tree, Java, 1.0, None),
             (Map, Mimalloc, 0.5, None),
             (Tree, Mimalloc, 0.5, None),
+            (Queue, GcArena, 1.0, None),
+            (Lru, GcArena, 1.0, None),
+            (Splay, GcArena, 1.0, None),
         ] {
             if let Some(ratio) = ratio(program, peer) {
                 judge(&program, peer.name(program), ratio, time, memory);

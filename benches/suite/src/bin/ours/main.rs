@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod lru;
+mod queue;
+mod splay;
 mod tree;
 
 use std::error::Error;
@@ -94,6 +97,9 @@ fn run(Job { program, threads, scale }: Job) -> Result<(), Box<dyn Error>> {
         Program::Dedup => dedup(&rt, clock, size as usize),
         Program::Interpreter => interpret(&rt, clock.input(|| inputs::sequential_samples(size))),
         Program::InterpreterPar => interpret(&rt, clock.input(|| inputs::parallel_samples(size))),
+        Program::Queue => queue::run(&rt, size),
+        Program::Lru => lru::run(&rt, clock, size),
+        Program::Splay => splay::run(&rt, clock, size),
     })?)
 }
 

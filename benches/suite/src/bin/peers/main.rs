@@ -3,11 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod avl;
+mod batches;
 mod binary_trees;
 mod dedup;
 mod interpreter;
+mod lru;
 mod map;
 mod merge_sort;
+mod queue;
+mod splay;
 mod tree;
 mod word_index;
 
@@ -39,11 +43,11 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Peer {
-    /// `Box`, or `Arc` for persistent data
+    /// `Box`, or `Arc` for persistent data, or `Rc<RefCell>` for mutable links
     Mimalloc,
     /// For binary-trees and the tree
     Bumpalo,
-    /// For the map
+    /// For the map, the queue, the cache and the splay tree
     GcArena,
 }
 
@@ -64,6 +68,12 @@ fn run(Args { job, peer }: Args) -> Result<(), Box<dyn Error>> {
         (Program::InterpreterPar, Peer::Mimalloc) => {
             |clock, size| interpreter::run(clock.input(|| inputs::parallel_samples(size)))
         }
+        (Program::Queue, Peer::Mimalloc) => |_, pushes| queue::counted::run(pushes),
+        (Program::Queue, Peer::GcArena) => |_, pushes| queue::traced::run(pushes),
+        (Program::Lru, Peer::Mimalloc) => lru::counted::run,
+        (Program::Lru, Peer::GcArena) => lru::traced::run,
+        (Program::Splay, Peer::Mimalloc) => splay::counted::run,
+        (Program::Splay, Peer::GcArena) => splay::traced::run,
         (program, _) => return Err(format!("{program} is not written for that peer").into()),
     };
     let size = job.program.size(job.scale);

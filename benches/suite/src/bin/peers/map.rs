@@ -8,9 +8,7 @@ use tallyheap_suite::inputs;
 use tallyheap_suite::{Checksum, Clock};
 
 use crate::avl::{Map, Node};
-
-/// The updates between two of gc-arena's chances to collect.
-const BATCH: u64 = 1024;
+use crate::batches::batches;
 
 fn apply<M: Map>(heap: M::Heap, map: M, steps: Range<u64>, updates: u64) -> M {
     steps.fold(map, |map, step| match inputs::update(step, updates) {
@@ -75,8 +73,7 @@ impl<'gc> Map for Traced<'gc> {
 
 pub fn with_gc_arena(clock: &mut Clock, updates: u64) -> Checksum {
     let mut arena = Arena::<Rootable![Traced<'_>]>::new(|_| Traced::EMPTY);
-    for start in (0..updates).step_by(BATCH as usize) {
-        let steps = start..updates.min(start + BATCH);
+    for steps in batches(updates) {
         arena.mutate_root(|heap, map| *map = apply(heap, *map, steps, updates));
         arena.collect_debt();
     }

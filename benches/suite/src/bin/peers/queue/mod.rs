@@ -1,0 +1,4 @@
+//! The short linked queue, with reference counts and with gc-arena.
+
+pub mod counted;
+pub mod traced;

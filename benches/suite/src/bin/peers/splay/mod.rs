@@ -1,0 +1,4 @@
+//! The splay tree, with reference counts and with gc-arena.
+
+pub mod counted;
+pub mod traced;
