@@ -24,6 +24,9 @@ pub enum Contender {
     Bumpalo,
     /// An incremental collector for one thread
     GcArena,
+    /// Another build of tallyheap's programs, which `--baseline` names.
+    #[value(skip)]
+    Baseline,
 }
 
 impl Contender {
@@ -36,28 +39,30 @@ impl Contender {
             (Self::Mimalloc, _) => "Arc",
             (Self::Bumpalo, _) => "bumpalo",
             (Self::GcArena, _) => "gc-arena",
+            (Self::Baseline, _) => "the baseline",
         }
     }
 
     fn enters(self, job: Job) -> bool {
         match self {
-            Self::Tallyheap | Self::Mimalloc => true,
+            Self::Tallyheap | Self::Baseline | Self::Mimalloc => true,
             Self::Java => matches!(job.program, BinaryTrees | MergeSort | Map | Tree),
             Self::Bumpalo => matches!(job.program, BinaryTrees | Tree),
             Self::GcArena => matches!(job.program, Map | Queue | Lru | Splay) && job.threads == 1,
         }
     }
 
-    pub fn command(self, Job { program, threads, scale }: Job) -> Command {
+    pub fn command(self, Job { program, threads, scale }: Job, baseline: Option<&Path>) -> Command {
         let job = [program.to_string(), threads.to_string(), scale.to_string()];
         let mut command = Command::new(match self {
-            Self::Tallyheap => env!("CARGO_BIN_EXE_suite-tallyheap"),
-            Self::Java => "java",
-            _ => env!("CARGO_BIN_EXE_suite-peers"),
+            Self::Tallyheap => Path::new(env!("CARGO_BIN_EXE_suite-tallyheap")),
+            Self::Baseline => baseline.expect("it runs only if the options name it"),
+            Self::Java => Path::new("java"),
+            _ => Path::new(env!("CARGO_BIN_EXE_suite-peers")),
         });
         match self {
             // That variable would override the number of threads.
-            Self::Tallyheap => command.env_remove("TALLYHEAP_PROCS").args(job),
+            Self::Tallyheap | Self::Baseline => command.env_remove("TALLYHEAP_PROCS").args(job),
             Self::Java => command
                 .args(["-XX:+UseParallelGC", &format!("-XX:ParallelGCThreads={threads}")])
                 .args(["-cp", CLASSES, "Suite"])

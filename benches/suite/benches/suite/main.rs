@@ -46,9 +46,10 @@ fn run(options: &Options) -> Result<()> {
         })
     };
 
-    let mut referee = Referee::new(options.rounds);
+    let mut referee = Referee::new(options.rounds, options.baseline.clone());
+    let baseline = options.baseline.is_some().then_some(Contender::Baseline);
     for job in jobs(TRIAL_SCALE) {
-        for (contender, job) in contender::field(job, &peers) {
+        for (contender, job) in contender::field(job, &[&peers, baseline.as_slice()].concat()) {
             referee.run(contender, job)?;
         }
     }
@@ -69,6 +70,10 @@ fn run(options: &Options) -> Result<()> {
     }
     if options.runs(Part::Growth) {
         verdicts.extend(tables::growth(out, &mut referee, jobs(options.scale))?);
+    }
+    if baseline.is_some() {
+        let jobs = jobs(options.scale);
+        verdicts.extend(tables::baseline(out, &mut referee, jobs, &options.threads)?);
     }
     Ok(tables::verdicts(out, &verdicts)?)
 }

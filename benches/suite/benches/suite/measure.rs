@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::iter;
+use std::path::PathBuf;
 
 use tallyheap_suite::{Job, Program};
 
@@ -48,6 +49,13 @@ fn medians(costs: &[Cost]) -> Cost {
     Cost { time: median(|cost| cost.time), memory: median(|cost| cost.memory) }
 }
 
+pub fn geometric_mean(ratios: &[Cost]) -> Cost {
+    let mean = |part: fn(&Cost) -> f64| {
+        ratios.iter().map(part).product::<f64>().powf(1.0 / ratios.len() as f64)
+    };
+    Cost { time: mean(|ratio| ratio.time), memory: mean(|ratio| ratio.memory) }
+}
+
 /// tallyheap and its peers on one job.
 pub struct Row {
     pub ours: Series,
@@ -68,19 +76,20 @@ pub fn find(rows: &[Row], program: Program, threads: u16) -> Option<&Row> {
 /// Runs the contenders, and holds each to the first answer that was given for its input.
 pub struct Referee {
     rounds: u16,
+    baseline: Option<PathBuf>,
     /// For each input, the checksum and who gave it.
     answers: HashMap<String, (String, String)>,
 }
 
 impl Referee {
-    pub fn new(rounds: u16) -> Self {
-        Self { rounds, answers: HashMap::new() }
+    pub fn new(rounds: u16, baseline: Option<PathBuf>) -> Self {
+        Self { rounds, baseline, answers: HashMap::new() }
     }
 
     pub fn run(&mut self, contender: Contender, job: Job) -> Result<Cost> {
         let input = format!("{} at scale {}", job.program, job.scale);
         let who = format!("{} on {} thread(s)", contender.name(job.program), job.threads);
-        let (output, memory) = process::run(&mut contender.command(job))
+        let (output, memory) = process::run(&mut contender.command(job, self.baseline.as_deref()))
             .map_err(|error| format!("{input}: {who} failed: {error}"))?;
         // A JVM may print warnings first.
         let (time, checksum) = (output.lines().last())

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::{fs, io};
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Parser, ValueEnum};
@@ -31,6 +32,12 @@ pub struct Options {
     /// Draw the ratios to the peers. Cargo starts a relative path in benches/suite/
     #[arg(long, value_name = "FILE.svg")]
     pub chart: Option<PathBuf>,
+    /// Compare with another build of suite-tallyheap, and run no part that is not named
+    ///
+    /// At `--scale 0.25` this takes about three minutes. Cargo starts a relative path in
+    /// benches/suite/.
+    #[arg(long, value_name = "PATH", value_parser = existing_path)]
+    pub baseline: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -44,6 +51,11 @@ pub enum Part {
     Workers,
     /// tallyheap on the input against a tenth of it
     Growth,
+}
+
+/// The result is absolute, so that a bare name is not looked up on the `PATH`.
+fn existing_path(text: &str) -> io::Result<PathBuf> {
+    fs::canonicalize(text)
 }
 
 fn words() -> PossibleValuesParser {
@@ -73,7 +85,7 @@ impl Options {
     }
 
     pub fn runs(&self, part: Part) -> bool {
-        let by_default = self.words.is_empty() || part == Part::Peers;
+        let by_default = self.baseline.is_none() && (self.words.is_empty() || part == Part::Peers);
         let named = self.named().map_or(by_default, |parts| parts.contains(&part));
         named || (part == Part::Peers && self.chart.is_some())
     }

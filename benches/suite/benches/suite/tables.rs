@@ -6,7 +6,7 @@ use tallyheap_suite::{Job, Program, parse_scale};
 
 use crate::Result;
 use crate::contender::{self, Contender};
-use crate::measure::{Cost, Referee, Row, Series};
+use crate::measure::{Cost, Referee, Row, Series, geometric_mean};
 use crate::targets::{self, Verdict};
 
 fn header(out: &mut impl Write, columns: &[&str]) -> io::Result<()> {
@@ -47,9 +47,14 @@ pub fn peers(
     Ok(rows)
 }
 
-/// Runs tallyheap on two jobs, prints a row, and returns the ratios of the second to the first.
-fn pair(out: &mut impl Write, referee: &mut Referee, name: &str, jobs: [Job; 2]) -> Result<Cost> {
-    let series = referee.interleave(&jobs.map(|job| (Contender::Tallyheap, job)))?;
+/// Runs two entries in turn, prints a row, and returns the ratios of the second to the first.
+fn pair(
+    out: &mut impl Write,
+    referee: &mut Referee,
+    name: &str,
+    entries: [(Contender, Job); 2],
+) -> Result<Cost> {
+    let series = referee.interleave(&entries)?;
     let (a, b) = (&series[0], &series[1]);
     let ratio @ Cost { time, memory } = b.over(a);
     writeln!(out, "| {name} | {} | {} | {time:.2}x | {memory:.2}x |", cells(a), cells(b))?;
@@ -68,8 +73,9 @@ pub fn workers(
 ) -> Result<Vec<Verdict>> {
     pair_header(out, "2 workers", "16 workers")?;
     let compare = |&program: &Program| {
-        let jobs = [2, 16].map(|threads| Job { program, threads, scale });
-        Ok(targets::workers(program, pair(out, referee, &program.to_string(), jobs)?))
+        let entries =
+            [2, 16].map(|threads| (Contender::Tallyheap, Job { program, threads, scale }));
+        Ok(targets::workers(program, pair(out, referee, &program.to_string(), entries)?))
     };
     programs.iter().map(compare).collect()
 }
@@ -85,12 +91,37 @@ pub fn growth(
         let scale = parse_scale(&(job.scale / 10.0).to_string())
             .map_err(|error| format!("`growth` needs a tenth of the scale, and {error}"))?;
         let name = targets::subject(job.program, job.threads);
-        let measured = pair(out, referee, &name, [Job { scale, ..job }, job])?;
+        let entries = [Job { scale, ..job }, job].map(|job| (Contender::Tallyheap, job));
+        let measured = pair(out, referee, &name, entries)?;
         let [small, large] = [scale, job.scale].map(|scale| job.program.complexity(scale));
         let predicted = Cost { time: large[0] / small[0], memory: large[1] / small[1] };
         verdicts.extend(targets::growth(&name, measured, predicted));
     }
     Ok(verdicts)
+}
+
+/// This build against another. Each number of threads has its own geometric mean.
+pub fn baseline(
+    out: &mut impl Write,
+    referee: &mut Referee,
+    jobs: impl Iterator<Item = Job>,
+    threads: &[u16],
+) -> Result<Vec<Verdict>> {
+    pair_header(out, "The baseline", "This build")?;
+    let mut measured = Vec::new();
+    for job in jobs {
+        let name = targets::subject(job.program, job.threads);
+        let entries = [(Contender::Baseline, job), (Contender::Tallyheap, job)];
+        measured.push((job.threads, pair(out, referee, &name, entries)?));
+    }
+    let summarise = |&threads: &u16| {
+        let ratios = measured.iter().filter(|(n, _)| *n == threads).map(|&(_, ratio)| ratio);
+        let mean @ Cost { time, memory } = geometric_mean(&Vec::from_iter(ratios));
+        let name = targets::subject("geometric mean", threads);
+        writeln!(out, "| {name} | | | | | {time:.2}x | {memory:.2}x |")?;
+        Ok(targets::against_baseline(&name, mean))
+    };
+    threads.iter().map(summarise).collect()
 }
 
 pub fn verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {

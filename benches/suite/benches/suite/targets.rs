@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use tallyheap_suite::Program::{self, BinaryTrees, Lru, Map, MergeSort, Queue, Splay, Tree};
 
 use crate::contender::Contender::{Bumpalo, GcArena, Java, Mimalloc};
-use crate::measure::{Cost, Row, find};
+use crate::measure::{Cost, Row, find, geometric_mean};
 
 const WITH_SURVIVORS: [Program; 3] = [MergeSort, Map, Tree];
 
@@ -83,13 +83,6 @@ pub fn against_peers(rows: &[Row], threads: &[u16]) -> Vec<Verdict> {
     verdicts
 }
 
-fn geometric_mean(ratios: &[Cost]) -> Cost {
-    let mean = |part: fn(&Cost) -> f64| {
-        ratios.iter().map(part).product::<f64>().powf(1.0 / ratios.len() as f64)
-    };
-    Cost { time: mean(|ratio| ratio.time), memory: mean(|ratio| ratio.memory) }
-}
-
 pub fn speed_ups(rows: &[Row]) -> impl Iterator<Item = Verdict> {
     let on_one = rows.iter().map(|row| &row.ours).filter(|ours| ours.job.threads == 1);
     on_one.filter(|ours| ours.job.program.is_parallel()).filter_map(|one| {
@@ -103,6 +96,10 @@ pub fn speed_ups(rows: &[Row]) -> impl Iterator<Item = Verdict> {
 
 pub fn workers(program: Program, ratio: Cost) -> Verdict {
     at_most(format!("{program}: time of 16 workers against 2"), ratio.time, 1.2)
+}
+
+pub fn against_baseline(subject: &str, mean: Cost) -> Verdict {
+    at_most(format!("{subject}: time against the baseline"), mean.time, 1.15)
 }
 
 pub fn growth(subject: &str, measured: Cost, predicted: Cost) -> [Verdict; 2] {
