@@ -45,9 +45,9 @@ pub struct Requests {
 }
 
 impl Requests {
-    /// The cache has an entry for every 25 of the `count` requests.
+    /// The cache has an entry for every 15 of the `count` requests.
     pub fn new(count: u64) -> Self {
-        Self { capacity: count / 25 }
+        Self { capacity: count / 15 }
     }
 
     /// How many hash buckets the cache has. It is a power of two.
@@ -68,12 +68,12 @@ pub fn bucket(key: u64, buckets: usize) -> usize {
     random(key) as usize & (buckets - 1)
 }
 
-/// The key that leaves the splay tree at `step`, once the tree has one for every 10 of its `inserts`.
+/// The key that leaves the splay tree at `step`, once the tree has one for every 8 of its `inserts`.
 ///
 /// Each step inserts `random(step)`, which never repeats, and the oldest key leaves first.
 #[inline]
 pub fn expired_key(step: u64, inserts: u64) -> Option<u64> {
-    step.checked_sub(inserts / 10).map(random)
+    step.checked_sub(inserts / 8).map(random)
 }
 
 /// About `bytes` of words, whose frequencies are inverse to their ranks, as in Zipf's law.

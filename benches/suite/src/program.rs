@@ -25,9 +25,9 @@ pub enum Program {
     InterpreterPar,
     /// 50 million pushes and pops, on a linked queue of ten items
     Queue,
-    /// 10 million requests to a cache of 400,000 entries, which evicts the least recently used
+    /// 4.5 million requests to a cache of 300,000 entries, which evicts the least recently used
     Lru,
-    /// A million inserts and removals, in a splay tree of 100,000 keys with payloads
+    /// 600,000 inserts, and later removals, in a splay tree of 75,000 keys with payloads
     Splay,
 }
 
@@ -44,8 +44,8 @@ impl Program {
             Self::Dedup => 10e6 * scale,
             Self::Interpreter | Self::InterpreterPar => 1000.0 * scale,
             Self::Queue => 50e6 * scale,
-            Self::Lru => 10e6 * scale,
-            Self::Splay => 1e6 * scale,
+            Self::Lru => 4.5e6 * scale,
+            Self::Splay => 600e3 * scale,
         };
         size.round() as u64
     }
@@ -66,7 +66,7 @@ impl Program {
             Self::Tree => [n.exp2(); 2],
             Self::WordIndex | Self::Dedup | Self::Lru => [n, n],
             Self::Queue => [n, 1.0],
-            Self::Splay => [n * (n / 10.0).log2(), n],
+            Self::Splay => [n * (n / 8.0).log2(), n],
             // Lists and trees have tens of items for each thousandth.
             Self::Interpreter => [n * (50.0 * n).log2(), n],
             // Only the recursion of `fib` is alive.
