@@ -4,12 +4,15 @@
 //! and [`interpreter`]. A new kind of object also needs a [`snapshot::Node`].
 //!
 //! Programs whose branches race have no one outcome, and are in [`racy`].
+//! Programs that run for long enough to test the bound on space are in `loops`.
 //!
 //! The seeds are fixed. Set `PROPTEST_CASES` to try more programs.
 
 mod allocator;
 mod effects;
 mod interpreter;
+#[cfg(not(tallyheap_asan))]
+mod loops;
 mod model;
 mod program;
 mod racy;
