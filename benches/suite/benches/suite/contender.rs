@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{fs, io, iter};
 
 use clap::ValueEnum;
-use tallyheap_suite::Program::{BinaryTrees, Dedup, Map, MergeSort, Tree};
+use tallyheap_suite::Program::{BinaryTrees, Dedup, Lru, Map, MergeSort, Queue, Splay, Tree};
 use tallyheap_suite::{Job, Program};
 
 use crate::Result;
@@ -18,12 +18,15 @@ pub enum Contender {
     Tallyheap,
     /// Java with ParallelGC and a ForkJoinPool
     Java,
-    /// `Arc` or `Box` on mimalloc, with rayon
+    /// `Arc`, `Rc` or `Box` on mimalloc, with rayon
     Mimalloc,
     /// Arenas, with rayon
     Bumpalo,
     /// An incremental collector for one thread
     GcArena,
+    /// Another build of tallyheap's programs, which `--baseline` names.
+    #[value(skip)]
+    Baseline,
 }
 
 impl Contender {
@@ -32,31 +35,34 @@ impl Contender {
             (Self::Tallyheap, _) => "tallyheap",
             (Self::Java, _) => "Java",
             (Self::Mimalloc, BinaryTrees | MergeSort | Dedup) => "Box",
+            (Self::Mimalloc, Queue | Lru | Splay) => "Rc",
             (Self::Mimalloc, _) => "Arc",
             (Self::Bumpalo, _) => "bumpalo",
             (Self::GcArena, _) => "gc-arena",
+            (Self::Baseline, _) => "the baseline",
         }
     }
 
     fn enters(self, job: Job) -> bool {
         match self {
-            Self::Tallyheap | Self::Mimalloc => true,
+            Self::Tallyheap | Self::Baseline | Self::Mimalloc => true,
             Self::Java => matches!(job.program, BinaryTrees | MergeSort | Map | Tree),
             Self::Bumpalo => matches!(job.program, BinaryTrees | Tree),
-            Self::GcArena => job.program == Map && job.threads == 1,
+            Self::GcArena => matches!(job.program, Map | Queue | Lru | Splay) && job.threads == 1,
         }
     }
 
-    pub fn command(self, Job { program, threads, scale }: Job) -> Command {
+    pub fn command(self, Job { program, threads, scale }: Job, baseline: Option<&Path>) -> Command {
         let job = [program.to_string(), threads.to_string(), scale.to_string()];
         let mut command = Command::new(match self {
-            Self::Tallyheap => env!("CARGO_BIN_EXE_suite-tallyheap"),
-            Self::Java => "java",
-            _ => env!("CARGO_BIN_EXE_suite-peers"),
+            Self::Tallyheap => Path::new(env!("CARGO_BIN_EXE_suite-tallyheap")),
+            Self::Baseline => baseline.expect("it runs only if the options name it"),
+            Self::Java => Path::new("java"),
+            _ => Path::new(env!("CARGO_BIN_EXE_suite-peers")),
         });
         match self {
             // That variable would override the number of threads.
-            Self::Tallyheap => command.env_remove("TALLYHEAP_PROCS").args(job),
+            Self::Tallyheap | Self::Baseline => command.env_remove("TALLYHEAP_PROCS").args(job),
             Self::Java => command
                 .args(["-XX:+UseParallelGC", &format!("-XX:ParallelGCThreads={threads}")])
                 .args(["-cp", CLASSES, "Suite"])

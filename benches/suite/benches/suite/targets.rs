@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use tallyheap_suite::Program::{self, BinaryTrees, Map, MergeSort, Tree};
+use tallyheap_suite::Program::{self, BinaryTrees, Lru, Map, MergeSort, Queue, Splay, Tree};
 
-use crate::contender::Contender::{Bumpalo, Java, Mimalloc};
-use crate::measure::{Cost, Row, find};
+use crate::contender::Contender::{Bumpalo, GcArena, Java, Mimalloc};
+use crate::measure::{Cost, Row, find, geometric_mean};
 
 const WITH_SURVIVORS: [Program; 3] = [MergeSort, Map, Tree];
 
@@ -66,6 +66,9 @@ pub fn against_peers(rows: &[Row], threads: &[u16]) -> Vec<Verdict> {
             (Tree, Java, 1.0, None),
             (Map, Mimalloc, 0.5, None),
             (Tree, Mimalloc, 0.5, None),
+            (Queue, GcArena, 1.0, None),
+            (Lru, GcArena, 1.0, None),
+            (Splay, GcArena, 1.0, None),
         ] {
             if let Some(ratio) = ratio(program, peer) {
                 judge(&program, peer.name(program), ratio, time, memory);
@@ -78,13 +81,6 @@ pub fn against_peers(rows: &[Row], threads: &[u16]) -> Vec<Verdict> {
         }
     }
     verdicts
-}
-
-fn geometric_mean(ratios: &[Cost]) -> Cost {
-    let mean = |part: fn(&Cost) -> f64| {
-        ratios.iter().map(part).product::<f64>().powf(1.0 / ratios.len() as f64)
-    };
-    Cost { time: mean(|ratio| ratio.time), memory: mean(|ratio| ratio.memory) }
 }
 
 pub fn speed_ups(rows: &[Row]) -> impl Iterator<Item = Verdict> {
@@ -100,6 +96,10 @@ pub fn speed_ups(rows: &[Row]) -> impl Iterator<Item = Verdict> {
 
 pub fn workers(program: Program, ratio: Cost) -> Verdict {
     at_most(format!("{program}: time of 16 workers against 2"), ratio.time, 1.2)
+}
+
+pub fn against_baseline(subject: &str, mean: Cost) -> Verdict {
+    at_most(format!("{subject}: time against the baseline"), mean.time, 1.15)
 }
 
 pub fn growth(subject: &str, measured: Cost, predicted: Cost) -> [Verdict; 2] {
