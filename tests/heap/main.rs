@@ -21,7 +21,10 @@ mod generic;
 mod histograms;
 #[cfg(not(tallyheap_asan))]
 mod idle;
+mod idle_states;
 mod limit;
+#[cfg(not(tallyheap_asan))]
+mod live_data;
 mod mutation;
 mod owned;
 mod panics;
@@ -43,3 +46,4 @@ mod steps;
 mod support;
 #[cfg(not(tallyheap_asan))]
 mod thresholds;
+mod waves;

@@ -1,6 +1,7 @@
 //! The slots outside a range that may point into it.
 
 use std::collections::TryReserveError;
+use std::ops::Range;
 
 use super::{RangeStart, SideTable, growth_of, shrink_if_sparse};
 use crate::object::Object;
@@ -119,6 +120,31 @@ impl Remembered {
         self.cards.len() > start.tables.remembered
     }
 
+    /// Merges the repeats in the innermost part, which begins at `from`, if there can be many. They
+    /// would count as work, and so let the heap grow beyond what is alive.
+    pub fn merge_repeats(&mut self, from: usize) {
+        if self.cards.len() > from + SMALL {
+            let end = self.merge(from..self.cards.len(), from, |_| true);
+            self.cards.truncate(end);
+        }
+    }
+
+    /// Moves the `needed` cards of `part` down to `to`, each once, and returns where they end.
+    fn merge(&mut self, part: Range<usize>, to: usize, needed: impl Fn(&Card) -> bool) -> usize {
+        self.cards[part.clone()].sort_unstable_by_key(Card::key);
+        let mut end = to;
+        for index in part {
+            let card = self.cards[index];
+            if end > to && self.cards[end - 1].key() == card.key() {
+                self.cards[end - 1].slots |= card.slots;
+            } else if needed(&card) {
+                self.cards[end] = card;
+                end += 1;
+            }
+        }
+        end
+    }
+
     fn shrink_if_sparse(&mut self) {
         if shrink_if_sparse(&mut self.cards) {
             self.compact_at = self.compact_at.min(2 * self.cards.len());
@@ -140,16 +166,7 @@ impl Remembered {
         while let Some(start) = starts.next() {
             let end = starts.peek().map_or(self.cards.len(), |next| next.tables.remembered);
             let part = std::mem::replace(&mut start.tables.remembered, kept)..end;
-            self.cards[part.clone()].sort_unstable_by_key(Card::key);
-            for index in part {
-                let card = self.cards[index];
-                if kept > start.tables.remembered && self.cards[kept - 1].key() == card.key() {
-                    self.cards[kept - 1].slots |= card.slots;
-                } else if !space.is_after(start.position(), card.holder) {
-                    self.cards[kept] = card;
-                    kept += 1;
-                }
-            }
+            kept = self.merge(part, kept, |card| !space.is_after(start.position(), card.holder));
             ranges += 1;
         }
         self.cards.truncate(kept);

@@ -76,9 +76,10 @@ impl SideTable for Samples {
 
     unsafe fn update_after_tracing(&mut self, from: SampleMark) {
         self.judge(from);
-        // SAFETY: the objects lie in the range, which is traced and not yet released.
         let is_dead = |sample: &mut Sample| {
-            unsafe { sample.object.survivor() }.map(|now| sample.object = now).is_none()
+            // SAFETY: the objects lie in the range, which is traced and not yet released.
+            let survivor = unsafe { sample.object.survivor() };
+            survivor.map(|now| sample.object = now).is_none()
         };
         self.dead.extend(self.judged.extract_if(from.judged.., is_dead).map(|dead| dead.stamp));
     }

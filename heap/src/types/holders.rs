@@ -125,6 +125,9 @@ impl<T: Trace + Copy> Ref<'_, T> {
     }
 
     /// The current value, valid for as long as `task` is borrowed.
+    ///
+    /// # Panics
+    /// With an [`AllocError`](crate::AllocError), if there is no memory to list more pins.
     #[inline]
     #[track_caller]
     pub fn get<'c>(self, task: &'c Task<'_>) -> At<'c, T> {
@@ -137,7 +140,7 @@ impl<T: Trace + Copy> Ref<'_, T> {
     /// # Panics
     /// If the ref belongs to a [`Persistent`](crate::Persistent) state and the value reaches an
     /// object of another run. After the write, with an [`AllocError`](crate::AllocError), if there
-    /// is no room under the heap limit to remember more slots.
+    /// is no memory to remember more slots.
     #[inline]
     #[track_caller]
     pub fn set<'c>(self, task: &'c Task<'_>, value: At<'c, T>) {

@@ -128,7 +128,7 @@ impl Balanced {
             Decision::new(Action::Wait, "too little growth")
         } else if would_promote >= allowance / 2 && growth >= allowance / 4 * 3 {
             Decision::new(Action::Collect, "the old generation grew")
-        } else if is_pressed && promoted >= least {
+        } else if is_pressed && would_promote >= least {
             Decision::new(Action::Collect, "near the heap limit")
         } else if is_full {
             Decision::new(Action::CollectYoung, "the young generation is full")

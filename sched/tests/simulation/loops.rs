@@ -1,10 +1,11 @@
 //! A model of processors that each run a loop, with no heap behind it.
 //!
 //! Each step allocates `STEP` bytes. A share of them joins a queue, whose oldest bytes die when it
-//! is longer than the workload's live size. The rest die at once.
+//! is longer than the workload's live size. The rest die at once. If the queue is linked, a dead old
+//! node keeps all younger ones through a young collection.
 
 use tallyheap_accounting::Bytes;
-use tallyheap_sched::policy::{Action, Limit, Past, Policy, Safepoint, Situation};
+use tallyheap_sched::policy::{Action, Limit, LoopHistory, Past, Policy, Safepoint, Situation};
 
 pub const STEP: u64 = 16 << 10;
 
@@ -27,6 +28,8 @@ pub struct Workload {
     pub live: u64,
     /// How many hundredths of each step join the queue.
     pub kept_percent: u64,
+    /// Whether each node of the queue points to the next one that joins it.
+    pub is_linked: bool,
     /// The steps of each processor.
     pub steps: u64,
     pub procs: u64,
@@ -67,8 +70,9 @@ struct Loop {
     queue: u64,
     /// What has joined the queue since the last collection.
     queued_young: u64,
-    last_whole: Past,
-    last_young: Past,
+    /// What has been allocated since the last whole collection.
+    allocated: u64,
+    history: LoopHistory,
 }
 
 impl Loop {
@@ -78,24 +82,27 @@ impl Loop {
         (now.range.fresh, now.range.survived) = (self.young.into(), self.old.into());
         now.range.footprint = (self.old + self.young).into();
         (now.safepoint, now.previous, now.recent, now.limit) =
-            (Safepoint::Step, self.last_whole, self.last_young, limit);
+            (Safepoint::Step, self.history.whole, self.history.young, limit);
+        now.allocated = self.allocated.into();
         now
     }
 
     /// Returns the bytes copied and the bytes freed.
-    fn collect(&mut self, young_only: bool) -> (u64, u64) {
-        let (untouched, live) = if young_only {
-            (self.old, self.queued_young.min(self.queue))
-        } else {
-            (0, self.queue)
+    fn collect(&mut self, young_only: bool, is_linked: bool) -> (u64, u64) {
+        let (untouched, live) = match young_only {
+            true if is_linked && self.old > 0 => (self.old, self.queued_young),
+            true => (self.old, self.queued_young.min(self.queue)),
+            false => (0, self.queue),
         };
         let before = self.old + self.young - untouched;
         let past = Past::new(before.into(), live.into(), live.into());
         if young_only {
-            self.last_young = past;
+            self.history.collected_young(past, untouched == 0);
+        } else {
+            self.history.collected_whole(past);
         }
         if untouched == 0 {
-            self.last_whole = past;
+            self.allocated = 0;
         }
         (self.old, self.young, self.queued_young) = (untouched + live, 0, 0);
         (live, before - live)
@@ -115,6 +122,7 @@ pub fn simulate(policy: &impl Policy, workload: Workload, limit: Option<u64>) ->
             (this.young, this.queued_young, this.queue) =
                 (this.young + STEP, this.queued_young + kept, live.min(this.queue + kept));
             used += STEP;
+            this.allocated += STEP;
             let free = |limit: u64| Bytes::new(limit.saturating_sub(used));
             let limit =
                 limit.map(|limit| Limit::new(used.into(), free(limit), workload.procs as usize));
@@ -122,7 +130,7 @@ pub fn simulate(policy: &impl Policy, workload: Workload, limit: Option<u64>) ->
                 Action::Wait => (0, 0),
                 action => {
                     outcome.collections += 1;
-                    this.collect(action == Action::CollectYoung)
+                    this.collect(action == Action::CollectYoung, workload.is_linked)
                 }
             };
             outcome.peak = outcome.peak.max(used + copied);

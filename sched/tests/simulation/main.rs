@@ -15,11 +15,12 @@ use scopes::Scope;
 const MIB: u64 = 1 << 20;
 
 fn workloads(most_procs: u64) -> impl Strategy<Value = Workload> {
-    (select(&SHAPES[..]), 0..64 * MIB, 0..=100u64, 1..=most_procs).prop_map(
-        |(shape, live, kept_percent, procs)| Workload {
+    (select(&SHAPES[..]), 0..64 * MIB, 0..=100u64, any::<bool>(), 1..=most_procs).prop_map(
+        |(shape, live, kept_percent, is_linked, procs)| Workload {
             shape,
             live,
             kept_percent,
+            is_linked,
             steps: 100_000 / procs,
             procs,
         },
@@ -47,9 +48,9 @@ proptest! {
     fn loops_keep_to_the_space_and_work_bounds(workload in workloads(256), k in slacks()) {
         let outcome = loops::simulate(&Balanced::with_slack(k).unwrap(), workload, None);
         let (live, procs) = (workload.live as f64, workload.procs as f64);
-        let space = (3.0 + 10.0 * k) * live + procs * (2.0 * k * MIB as f64 + STEP as f64);
+        let space = (2.0 + 2.0 * k) * live + procs * (2.0 * k * MIB as f64 + 2.0 * STEP as f64) + 2.0 * k * MIB as f64;
         prop_assert!(outcome.peak as f64 <= space, "{outcome:?}");
-        prop_assert!(outcome.work as f64 <= 0.6 * workload.allocated() as f64 / k + 2.0 * live, "{outcome:?}");
+        prop_assert!(outcome.work as f64 <= (1.0 + 1.0 / k) * workload.allocated() as f64 + 2.0 * live, "{outcome:?}");
     }
 
     #[test]
@@ -70,14 +71,14 @@ proptest! {
     #[test]
     fn scopes_keep_to_the_space_bound(tree in trees(), k in slacks()) {
         let outcome = scopes::simulate(&Balanced::with_slack(k).unwrap(), &tree);
-        let space = (1.0 + 12.0 * k) * outcome.most_live as f64 + k * MIB as f64;
+        let space = (1.0 + 2.0 * k) * outcome.most_live as f64 + k * MIB as f64;
         prop_assert!(outcome.most_left as f64 <= space, "{outcome:?}");
     }
 
     #[test]
     fn scopes_keep_to_the_work_bound(tree in trees()) {
         let outcome = scopes::simulate(&Balanced::default(), &tree);
-        let copies = 2.0 + (outcome.most_live as f64 / MIB as f64).max(1.0).log(3.5);
+        let copies = 2.0 + (outcome.most_live as f64 / MIB as f64).max(1.0).log2();
         prop_assert!(outcome.work as f64 <= copies * outcome.allocated as f64, "{outcome:?}");
     }
 
@@ -114,6 +115,7 @@ fn more_slack_means_more_memory_and_less_work() {
         shape: Shape::Steady,
         live: 16 * MIB,
         kept_percent: 50,
+        is_linked: false,
         steps: 500_000,
         procs: 1,
     };
@@ -133,6 +135,7 @@ fn the_manual_shows_how_memory_grows_with_processors() {
                 shape,
                 live: 64 * MIB,
                 kept_percent: 5,
+                is_linked: false,
                 steps: (1 << 20) / procs,
                 procs,
             };

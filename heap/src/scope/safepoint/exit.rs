@@ -44,12 +44,13 @@ impl AtSafepoint<'_, '_> {
             self.heap.forecasts.expect(self.site, now.recent, now.range.footprint);
         }
         let past = self.collect(start, &now, decision, Destination::Usual);
-        if self.kind == Safepoint::Exit {
-            self.heap.forecasts.note(self.site, past);
-        }
         self.heap.note_survivors(past);
-        if now.leftover > Bytes::ZERO {
-            self.note_probe(size, leftover, size - self.heap.held_after(start), past);
+        let freed = size - self.heap.held_after(start);
+        let is_vain_probe =
+            now.leftover > Bytes::ZERO && !self.note_probe(size, leftover, freed, past);
+        // That a small scope survives does not outdate what a larger one has shown.
+        if self.kind == Safepoint::Exit && !(is_vain_probe && past.before < now.recent.before) {
+            self.heap.forecasts.note(self.site, past);
         }
         scope.sibling
     }
@@ -65,21 +66,21 @@ impl AtSafepoint<'_, '_> {
         if let Some(parent) = self.heap.scopes.last_mut() {
             parent.eagerness = 0;
             // Scopes that stay inside a chunk end unseen. Each that takes a chunk stands for them all.
-            // One with a collection inside is not counted, because its garbage is bounded by that.
-            if scope.largest == Past::default() {
-                parent.leftover += now.range.chunk_estimate + now.range.outside;
-            }
+            // Garbage in proportion to what a collection inside the scope found alive is allowed for.
+            let left = now.range.chunk_estimate + now.range.outside;
+            parent.leftover += left - left.min(scope.largest.after + scope.largest.after);
         }
         scope.sibling
     }
 
     /// Notes that a scope of `size` was collected while its siblings had left `leftover`. If that pays
-    /// and they are many, the next one will not end unseen however small it is.
-    fn note_probe(&mut self, size: Bytes, leftover: Bytes, freed: Bytes, past: Past) {
+    /// and they are many, the next one will not end unseen however small it is. Says whether it pays.
+    fn note_probe(&mut self, size: Bytes, leftover: Bytes, freed: Bytes, past: Past) -> bool {
         let pays = self.heap.probes.note(size, leftover, freed, past.work);
         if let Some(depth) = self.heap.scopes.len().checked_sub(1) {
             let has_many = leftover >= self.heap.leftover_around(depth) + MANY_CHILDREN;
             self.heap.scopes[depth].eagerness = if pays && has_many { EAGERNESS } else { 0 };
         }
+        pays
     }
 }

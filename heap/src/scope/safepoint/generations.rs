@@ -90,6 +90,10 @@ impl AtSafepoint<'_, '_> {
         let start = if is_young { *scope.youngest() } else { scope.start };
         let is_whole = self.heap.extent(&start) == now.range;
         self.announce_reclaiming(&start);
+        if is_whole {
+            self.heap.tables.remembered.drop_inside(&start, &self.heap.space);
+            self.heap.tables.remembered.merge_repeats(start.tables.remembered);
+        }
         let past = self.collect(&start, now, decision, to);
         if is_young {
             history.collected_young(past, is_whole)

@@ -1,0 +1,92 @@
+//! Persistent states that no call is using are collected by others.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tallyheap::{Owned, Persistent, Runtime};
+
+use crate::support::*;
+
+/// `count` states, each of which is a counter and a string of `len` bytes, are called in turn.
+#[test]
+fn an_idle_state_costs_at_most_8_kib_beyond_its_objects() {
+    for (count, len, links) in [(1000, 0, 0), (600, 10_000, 0), (600, 100, 2000)] {
+        let (rt, text) = (runtime(1), pattern(len));
+        let new =
+            |_| rt.persistent(|t| t.keep((t.alloc(0u64), t.alloc_str(&text), list(t, links))));
+        let states: Vec<_> = (0..count).map(new).collect();
+        for state in states.iter().cycle().take(5 * count) {
+            state.update(|t, (calls, text, rest)| {
+                (list(t, 700), t.keep((t.alloc(*calls + 1), text, rest))).1
+            });
+        }
+        let objects = object_bytes(8) + slice_bytes(len) + links * LINK;
+        let (stats, most) = (rt.stats(), count as u64 * (objects + 8 * KIB as u64) + MIB as u64);
+        assert!((stats.heap_size + stats.metadata).get() <= most, "over {most}:\n{stats}");
+        for state in &states {
+            state.read(|_, (calls, kept, rest)| {
+                assert_eq!((*calls, &*kept), (5, &*text));
+                assert_list(rest, links);
+            });
+        }
+    }
+}
+
+#[test]
+fn states_with_refs_are_trimmed_while_other_threads_call_them() {
+    for rt in [runtime(2), Runtime::builder().procs(2).stress(true).build().unwrap()] {
+        let states: Vec<_> =
+            (0..100).map(|_| rt.persistent(|t| t.keep(t.new_ref(list(t, 0))))).collect();
+        thread::scope(|threads| {
+            for stride in [1, 3, 7] {
+                let states = &states;
+                threads.spawn(move || {
+                    for state in states.iter().cycle().step_by(stride).take(500) {
+                        state.read(|t, cell| {
+                            let next = cell.get(t);
+                            let value = next.map_or(0, |link| link.value + 1);
+                            t.alloc_str(&pattern(30_000));
+                            cell.set(t, Some(t.alloc(Link { value, next })));
+                        });
+                    }
+                });
+            }
+        });
+        for state in &states {
+            assert!(state.read(|t, cell| values(cell.get(t)).eq((0..15).rev())));
+        }
+    }
+}
+
+#[test]
+fn idle_states_are_collected_before_anything_is_refused() {
+    let rt = Runtime::builder().procs(1).heap_limit(32 * MIB as u64).build().unwrap();
+    let state = rt.persistent(|t| t.keep(list(t, 500_000)));
+    let large = || rt.try_run(|t| t.alloc_slice(std::iter::repeat_n(0u8, 24 * MIB)).len());
+    assert!(large().is_err(), "the state's list is alive");
+    state.update(|t, data| t.keep(data.filter(|_| false)));
+    assert_eq!(large(), Ok(24 * MIB));
+}
+
+#[test]
+fn a_destructor_that_another_call_makes_due_can_use_and_drop_a_state() {
+    type Slot = Arc<Mutex<Option<Persistent<u64>>>>;
+    struct Last(Slot);
+    impl Drop for Last {
+        fn drop(&mut self) {
+            let state = self.0.lock().unwrap().take().unwrap();
+            assert_eq!(state.read(|_, number| number), 7);
+        }
+    }
+    let (rt, slot) = (runtime(1), Slot::default());
+    let state = rt.persistent(|t| t.keep((t.new_ref(None::<Owned<Last>>), 7u64)));
+    let number = rt.persistent(|t| t.keep(7u64));
+    *slot.lock().unwrap() = Some(number);
+    state.read(|t, (cell, _)| {
+        cell.set(t, Some(t.alloc_owned(Last(slot.clone()), 0)));
+        cell.set(t, None);
+    });
+    let others: Vec<_> = (0..100).map(|_| rt.persistent(|t| t.keep(list(t, 10)))).collect();
+    assert!(slot.lock().unwrap().is_none(), "the destructor has not run");
+    drop(others);
+}
