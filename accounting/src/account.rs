@@ -80,8 +80,9 @@ impl Gauge {
         u64::try_from(self.level.load(Relaxed)).expect("a gauge went below zero")
     }
 
+    /// It trails the level while a writer is between the two.
     pub fn peak(&self) -> u64 {
-        self.level().max(self.peak.load(Relaxed).unsigned_abs())
+        self.peak.load(Relaxed).unsigned_abs()
     }
 }
 

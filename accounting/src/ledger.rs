@@ -8,7 +8,9 @@ use crossbeam_utils::CachePadded;
 
 use crate::account::{Account, Gauges, Global};
 use crate::purpose::{Copies, Metadata, Program, Purpose, Runtime, Sealed};
-use crate::sync::Arc;
+use crate::shown::ShownPeaks;
+use crate::sync::Ordering::Acquire;
+use crate::sync::{Arc, fence};
 use crate::{Bytes, Counter, Histograms, Journal, Stats, Usage};
 
 /// Everything that one processor writes. Each part can be moved out to where it is used.
@@ -32,6 +34,8 @@ pub struct Writer {
 pub struct Ledger {
     accounts: Arc<[Arc<CachePadded<Account>>]>,
     global: Arc<CachePadded<Global>>,
+    /// One for each processor, and a last one for the total.
+    shown: Arc<[ShownPeaks]>,
 }
 
 impl Ledger {
@@ -48,7 +52,8 @@ impl Ledger {
             journal: Journal::new(account.clone()),
         });
         let writers = writers.collect();
-        (Self { accounts, global }, writers)
+        let shown = (0..=procs).map(|_| ShownPeaks::default()).collect();
+        (Self { accounts, global, shown }, writers)
     }
 
     /// The number of processors.
@@ -107,9 +112,12 @@ impl Ledger {
     }
 
     /// The current figures. It takes no lock and stops no processor.
+    ///
+    /// However busy the processors are, `live` is at most `held`, `held` is at most `heap_size`, and
+    /// no peak is below its level or below what an earlier reading showed.
     pub fn stats(&self) -> Stats {
         let flows = self.read_flows();
-        let procs: Vec<_> =
+        let mut procs: Vec<_> =
             self.accounts.iter().zip(flows).map(|(a, f)| proc_usage(a, f)).collect();
         let counters = Usage::sum_of_counters(&procs);
         let seen = self.accounts.iter().map(|account| account.peak_total.get()).max();
@@ -122,6 +130,9 @@ impl Ledger {
         total.pooled += procs.iter().map(|proc| proc.pooled).sum();
         total.peak_unmovable =
             procs.iter().map(|proc| proc.peak_unmovable).max().unwrap_or_default();
+        for (usage, shown) in procs.iter_mut().chain([&mut total]).zip(&*self.shown) {
+            shown.raise(usage);
+        }
         Stats { total, procs }
     }
 
@@ -131,24 +142,33 @@ impl Ledger {
         Bytes::new(self.global.gauges.metadata.level())
     }
 
-    /// Reads every debit before any credit, so that `held` cannot come out negative. What is
-    /// reclaimed between the two passes makes it too high instead, so a disturbed reading is
-    /// retried a few times and the calmest is kept.
+    /// Reads every debit after every credit, so that `held` is never more than was held at one time,
+    /// and can stand as a peak. What is reclaimed during the reading makes it too low instead, so a
+    /// disturbed reading is retried a few times and the calmest is kept.
     fn read_flows(&self) -> Vec<Flow> {
         const TRIES: usize = if crate::sync::MODEL { 1 } else { 4 };
         let reclaimed = |account: &Account| account.retreated[Program::INDEX].debits();
         let mut calmest = (u64::MAX, Vec::new());
         for _ in 0..TRIES {
-            let debits = self.accounts.iter().map(|account| Flow {
-                reclaimed: reclaimed(account),
-                handed_over: account.handed_over.debits(),
-                ..Flow::default()
-            });
-            let mut flows: Vec<_> = debits.collect();
+            let first =
+                |account: &Account| Flow { reclaimed: reclaimed(account), ..Flow::default() };
+            let mut flows: Vec<_> = self.accounts.iter().map(|account| first(account)).collect();
             for (flow, account) in flows.iter_mut().zip(&*self.accounts) {
                 (flow.allocated, flow.adopted) = (allocated(account), account.adopted.get());
             }
-            let drift = self.sum(reclaimed) - flows.iter().map(|flow| flow.reclaimed).sum::<u64>();
+            // Keeps the loads above before those below.
+            fence(Acquire);
+            // The credits cover the first debits. Later ones are taken only as far as they do too.
+            let sum = |part: fn(&Flow) -> u64| flows.iter().map(part).sum::<u64>();
+            let (mut held, mut drift) =
+                (sum(|flow| flow.allocated) - sum(|flow| flow.reclaimed), 0);
+            for (flow, account) in flows.iter_mut().zip(&*self.accounts) {
+                let late = reclaimed(account) - flow.reclaimed;
+                let covered = late.min(held);
+                (flow.reclaimed, flow.uncovered) = (flow.reclaimed + covered, late - covered);
+                flow.handed_over = account.handed_over.debits();
+                (held, drift) = (held - covered, drift + late);
+            }
             if drift == 0 {
                 return flows;
             } else if drift <= calmest.0 {
@@ -184,18 +204,21 @@ fn allocated(account: &Account) -> u64 {
     account.advanced[Program::INDEX].get()
 }
 
-/// The four words whose balance is a processor's held bytes.
+/// The words whose balance is a processor's held bytes.
 #[derive(Default)]
 struct Flow {
     allocated: u64,
     adopted: u64,
     reclaimed: u64,
+    /// What was reclaimed besides, of objects that the reading has not seen allocated.
+    uncovered: u64,
     handed_over: u64,
 }
 
 fn proc_usage(account: &Account, flow: Flow) -> Usage {
     // A runtime may free another processor's objects without adopting them first.
-    let held = (flow.allocated + flow.adopted).saturating_sub(flow.reclaimed + flow.handed_over);
+    let debits = flow.reclaimed + flow.uncovered + flow.handed_over;
+    let held = (flow.allocated + flow.adopted).saturating_sub(debits);
     let counters = Usage {
         allocated: Bytes::new(flow.allocated),
         condemned: Bytes::new(account.condemned.get()),
@@ -226,13 +249,15 @@ fn with_levels(counters: Usage, gauges: &Gauges, held: Bytes, peak_held: u64) ->
         outside: Bytes::new(gauges.outside.level()),
         peak_outside: Bytes::new(gauges.outside.peak()),
         mapped: Bytes::new(gauges.mapped.level()),
-        peak_held: held.max(Bytes::new(peak_held)),
+        peak_held: Bytes::new(peak_held),
         peak_waste: Bytes::new(gauges.waste.peak()),
         peak_metadata: Bytes::new(gauges.metadata.peak()),
         peak_mapped: Bytes::new(gauges.mapped.peak()),
-        live: Bytes::new(gauges.live.level()),
+        // Objects are counted as freed before the gauge hears of it, and those are not alive.
+        live: Bytes::new(gauges.live.level()).min(held),
         peak_live: Bytes::new(gauges.live.peak()),
-        heap_size: Bytes::new(gauges.heap_size.level()),
+        // Objects are counted before the gauge hears of their chunks, which are at least as large.
+        heap_size: Bytes::new(gauges.heap_size.level()).max(held),
         peak_heap_size: Bytes::new(gauges.heap_size.peak()),
         ..counters
     }

@@ -24,6 +24,7 @@ mod interval_log;
 mod journal;
 mod ledger;
 pub mod purpose;
+mod shown;
 mod size;
 mod stats;
 #[doc(hidden)]

@@ -1,8 +1,11 @@
 //! The levels and peaks in `stats()`, and its table.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
-use tallyheap::Task;
+use tallyheap::{Stats, Task, Usage};
 
 use crate::support::*;
 
@@ -69,6 +72,63 @@ fn peak_held_is_exact_on_one_processor() {
         rt.run(|t| assert_list(list(t, 1), 1));
         assert_peak(102 * LINK + LITTER);
     }
+}
+
+/// What is wrong with a reading that was taken after `earlier`, if anything.
+fn disorder(earlier: &Stats, now: &Stats) -> Option<String> {
+    let peaks = |u: &Usage| {
+        [u.peak_held, u.peak_live, u.peak_waste, u.peak_heap_size, u.peak_metadata, u.peak_mapped]
+    };
+    let is_sound = |(then, now): (&Usage, &Usage)| {
+        now.live <= now.held
+            && now.held <= now.heap_size.min(now.peak_held)
+            && then.reclaimed <= now.reclaimed
+            && peaks(then).iter().zip(peaks(now)).all(|(&then, now)| then <= now)
+    };
+    let mut pairs = earlier.procs.iter().zip(&now.procs).chain([(&earlier.total, &now.total)]);
+    let is_sound = pairs.all(is_sound) && now.held + now.reclaimed == now.allocated;
+    (!is_sound).then(|| format!("{earlier}\nwas followed by\n{now}"))
+}
+
+/// Polls the statistics while `work` is repeated.
+fn poll_during(rt: &tallyheap::Runtime, work: impl Sync + Fn(&Task)) {
+    let is_done = AtomicBool::new(false);
+    let problem = thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_done.load(Relaxed) {
+                rt.run(|t| work(t));
+            }
+        });
+        let (mut last, mut readings, mut problem) = (rt.stats(), 0, None);
+        while problem.is_none() && (readings < 100_000 || last.allocated.get() < 200 * MIB as u64) {
+            let now = rt.stats();
+            (problem, last, readings) = (disorder(&last, &now), now, readings + 1);
+        }
+        is_done.store(true, Relaxed);
+        problem
+    });
+    assert!(problem.is_none(), "{}", problem.unwrap_or_default());
+}
+
+#[test]
+fn readings_under_load_are_ordered_and_their_peaks_never_fall() {
+    let large = pattern(200_000);
+    poll_during(&runtime(2), |t| {
+        t.par_for(0..64, |t, i| {
+            t.scope(|t| {
+                t.collect_next();
+                t.keep((list(t, 100 * i as u64), t.alloc_str(&large)))
+            });
+        });
+    });
+}
+
+#[test]
+fn readings_under_load_leave_the_peak_exact() {
+    let rt = runtime(1);
+    poll_during(&rt, |t| (0..10_000).for_each(|_| _ = t.scope(|t| t.keep(list(t, 10).is_some()))));
+    let stats = rt.stats();
+    assert_eq!([stats.peak_held, stats.procs[0].peak_held].map(u64::from), [10 * LINK; 2]);
 }
 
 #[test]

@@ -57,3 +57,19 @@ fn held_is_never_negative_when_one_processor_frees_anothers_objects() {
     });
     assert_eq!(*SEEN.lock().unwrap(), BTreeSet::from([0, 24]));
 }
+
+/// Neither processor posts, so only a reader ever sees the sum of what they hold.
+#[test]
+fn a_peak_that_a_reader_has_seen_does_not_fall() {
+    explore(2, || {
+        let (ledger, writers) = Ledger::new(2);
+        let reader = thread::spawn({
+            let ledger = ledger.clone();
+            move || ledger.stats().peak_held
+        });
+        writers.iter().for_each(|writer| writer.program.advance(Bytes::new(24)));
+        writers.iter().for_each(|writer| writer.program.retreat(Bytes::new(24)));
+        let seen = reader.join().unwrap();
+        assert!(seen <= ledger.stats().peak_held && seen <= Bytes::new(48));
+    });
+}
