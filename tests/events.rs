@@ -177,8 +177,9 @@ fn chunk_traffic_balances() {
         t.alloc_str(&pattern(5 * MIB - 16));
     });
     assert_eq!(["take", "put"].map(chunk_bytes), [(DEFAULT_CHUNK + 5 * MIB) as u64; 2]);
-    assert_eq!(chunk_bytes("map"), 6 * MIB as u64);
-    // All but the block that holds the segment's table.
+    // The segment's table has the place of the first chunk.
+    assert_eq!(chunk_bytes("map"), (6 * MIB - DEFAULT_CHUNK) as u64);
+    // Less than a block stays for the next run.
     eventually(|| match chunk_bytes("unmap") {
         bytes if bytes == 4 * MIB as u64 => Ok(()),
         bytes => Err(format!("{bytes} bytes were unmapped")),

@@ -120,6 +120,7 @@ fn a_bad_value_is_an_error_that_names_the_variable() {
         ("HEAP_LIMIT", &["512", "-1G", "1.5", "12 parsecs", "9999999T"]),
         ("SLACK", &["0", "NaN", "65", "lots"]),
         ("SUMMARY", &["xml"]),
+        ("HUGE_PAGES", &["2M"]),
     ] {
         for value in values {
             let report = run("settings", &[(name, value)]);

@@ -8,12 +8,9 @@ pub(crate) struct Bitmap {
 }
 
 impl Bitmap {
-    /// `len` free units, or `None` if there is no memory for so many.
-    pub fn new(len: usize) -> Option<Self> {
-        let mut words = Vec::new();
-        words.try_reserve_exact(len.div_ceil(64)).ok()?;
-        words.resize(len.div_ceil(64), 0);
-        Some(Self { words, len })
+    /// `len` free units.
+    pub fn new(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(64)], len }
     }
 
     /// Marks `units` as `used`. They must all be in the other state.
@@ -39,9 +36,14 @@ impl Bitmap {
         self.len
     }
 
-    /// The first run of `count` free units that starts where `align` rounds a unit up to.
-    pub fn find(&self, count: usize, align: impl Fn(usize) -> usize) -> Option<usize> {
-        let mut from = 0;
+    /// The first run of `count` free units from `from` on that starts where `align` rounds a unit
+    /// up to.
+    pub fn find(
+        &self,
+        mut from: usize,
+        count: usize,
+        align: impl Fn(usize) -> usize,
+    ) -> Option<usize> {
         loop {
             let start = align(self.next(from, false));
             if start + count > self.len {
@@ -61,13 +63,13 @@ mod tests {
 
     #[test]
     fn finds_the_lowest_run_that_fits() {
-        let mut units = Bitmap::new(200).unwrap();
+        let mut units = Bitmap::new(200);
         units.set(0..60, true);
         units.set(70..130, true);
-        let found = [1, 10, 11, 70, 71].map(|count| units.find(count, |unit| unit));
+        let found = [1, 10, 11, 70, 71].map(|count| units.find(0, count, |unit| unit));
         assert_eq!(found, [Some(60), Some(60), Some(130), Some(130), None]);
-        assert_eq!(units.find(7, |unit| unit.next_multiple_of(16)), Some(144));
+        assert_eq!(units.find(0, 7, |unit| unit.next_multiple_of(16)), Some(144));
         units.set(70..130, false);
-        assert_eq!(units.find(140, |unit| unit), Some(60));
+        assert_eq!(units.find(0, 140, |unit| unit), Some(60));
     }
 }

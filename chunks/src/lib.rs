@@ -3,11 +3,16 @@
 //! A [`FrontierCursor`] hands out the bytes of a [`Region`] of the caller's memory, and cannot do so
 //! without counting them.
 
+mod arena;
 mod bitmap;
+mod blocks;
+mod cap;
+mod cgroup;
 mod cursor;
 mod os;
 mod pool;
 mod region;
+mod scavenger;
 mod segment;
 mod store;
 
@@ -19,7 +24,7 @@ pub use region::{FrontierError, Move, Region};
 #[doc(hidden)]
 pub use {
     cursor::Bump,
-    os::{at_exit, block_write_signals, open_pipe, user_id},
+    os::{Stack, at_exit, block_write_signals, open_pipe, user_id},
     pool::Pool,
     segment::{Chunk, MAX_ALIGN, tag_of, unit_of},
     store::{CHUNK_SIZES, Exhausted, SMALL_CHUNK, Store},

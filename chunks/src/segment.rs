@@ -5,10 +5,10 @@
 //! ^ a multiple of SEGMENT
 //! ```
 //!
-//! A unit is the store's chunk size, and a chunk is a run of units. Masking an address finds its
-//! segment, and from there the tag of its unit, whichever store it came from. Memory is taken and
-//! given back in blocks, which are the size of a huge page. The address space and the tags stay
-//! until the store is dropped, so even a stale address has a tag.
+//! A unit is the store's chunk size or the small one, and a chunk is a run of units. Masking an
+//! address finds its segment, and from there the tag of its unit, whichever store it came from.
+//! Memory is taken and given back in blocks. The tags stay mapped until the store is dropped, so even
+//! a stale address has one. A segment of which nothing else is left is a *stub*.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -18,10 +18,10 @@ use tallyheap_accounting::sync::MODEL;
 
 use crate::Region;
 use crate::bitmap::Bitmap;
-use crate::os::Mapping;
+use crate::blocks::{BLOCK, Blocks};
+use crate::os::page_size;
 
 const SEGMENT: usize = if MODEL { 128 << 10 } else { 64 << 20 };
-pub(crate) const BLOCK: usize = if MODEL { 64 << 10 } else { 2 << 20 };
 const TAGS_OFFSET: usize = 64;
 
 /// The strictest alignment that a chunk can serve.
@@ -68,15 +68,16 @@ impl Chunk {
 #[inline]
 pub unsafe fn tag_of<'a, T>(address: NonNull<u8>) -> &'a T {
     let offset = address.addr().get() % SEGMENT;
-    // SAFETY: chunks start in the first SEGMENT bytes of an aligned mapping, at whose start
-    // `Segment::new` wrote the shift and a tag for each unit of those bytes.
+    // SAFETY: chunks start in the first SEGMENT bytes of an aligned mapping, at whose start are
+    // the shift and the tags. `tag_up_to` wrote the chunk's tag before the chunk was handed out, and
+    // the table stays mapped for as long as the store.
     unsafe {
         let tags = address.sub(offset).add(TAGS_OFFSET).cast::<T>();
         tags.add(offset.wrapping_shr(shift_of(address))).as_ref()
     }
 }
 
-/// The chunk size of the store that `address` came from.
+/// The unit of the segment that `address` came from: the size of an ordinary chunk there.
 ///
 /// # Safety
 /// As for [`tag_of`].
@@ -94,63 +95,10 @@ unsafe fn shift_of(address: NonNull<u8>) -> u32 {
     unsafe { address.sub(address.addr().get() % SEGMENT).cast::<u32>().read() }
 }
 
-pub(crate) struct Segment<T> {
-    mapping: Mapping,
-    unit: usize,
-    used: Bitmap,
-    /// Whether each block counts as mapped.
-    resident: Vec<bool>,
-    /// How many tags have been written.
-    tagged: usize,
-    tags: PhantomData<T>,
-}
-
-impl<T: Default> Segment<T> {
-    /// A segment with room for `request`, or `None` if the system refuses. No block is resident.
-    pub fn new(request: Request, huge: bool) -> Option<Self> {
-        let unit = request.unit;
-        const { assert!(align_of::<T>() <= TAGS_OFFSET) };
-        let needed = request.size.checked_add(Self::table_size(unit) + request.stride)?;
-        let len = needed.checked_next_multiple_of(SEGMENT)?;
-        let mapping = Mapping::new(len, SEGMENT, huge)?;
-        let mut used = Bitmap::new(len / unit)?;
-        used.set(0..Self::table_size(unit) / unit, true);
-        // SAFETY: the mapping is new, aligned, and larger than the table.
-        unsafe { mapping.start().cast::<u32>().write(unit.ilog2()) };
-        Some(Self {
-            mapping,
-            unit,
-            used,
-            resident: vec![false; len / BLOCK],
-            tagged: 0,
-            tags: PhantomData,
-        })
-    }
-
-    /// Writes the tags up to that of the unit at `offset`, and returns the bytes of the pages that
-    /// this adds to the table.
-    pub fn tag_up_to(&mut self, offset: usize) -> usize {
-        let pages = |tags: usize| (tags * size_of::<T>()).next_multiple_of(crate::SMALL_CHUNK);
-        let before = pages(self.tagged);
-        while self.tagged <= offset / self.unit {
-            // SAFETY: the table has room for this tag, and no chunk has led anybody to it yet.
-            unsafe {
-                self.mapping
-                    .start()
-                    .add(TAGS_OFFSET)
-                    .cast::<T>()
-                    .add(self.tagged)
-                    .write(T::default())
-            };
-            self.tagged += 1;
-        }
-        pages(self.tagged) - before
-    }
-}
-
 /// The shape of a chunk that is asked for.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
+    /// The unit of the segments that can serve it.
     pub unit: usize,
     /// A multiple of the unit.
     pub size: usize,
@@ -158,51 +106,129 @@ pub(crate) struct Request {
     pub stride: usize,
 }
 
+impl Request {
+    /// A request for one unit.
+    pub fn single(unit: usize) -> Self {
+        Self { unit, size: unit, stride: unit }
+    }
+}
+
+/// How new memory is to be mapped.
+#[derive(Clone, Copy)]
+pub(crate) struct Paging {
+    pub is_huge: bool,
+    /// Whether addresses are scarce, so that none are mapped ahead of need.
+    pub is_sparing: bool,
+}
+
+pub(crate) struct Segment<T> {
+    pub blocks: Blocks,
+    unit: usize,
+    used: Bitmap,
+    /// How many tags have been written.
+    tagged: usize,
+    tags: PhantomData<T>,
+}
+
+impl<T: Default> Segment<T> {
+    /// A segment with room for `request`, or `None` if the system refuses. No block is resident.
+    pub fn new(request: Request, paging: Paging) -> Option<Self> {
+        const { assert!(align_of::<T>() <= TAGS_OFFSET) };
+        let (unit, (mapped, len)) = (request.unit, Self::shape(request, paging)?);
+        let blocks = Blocks::new(Self::table_size(unit), mapped, len, SEGMENT, paging.is_huge)?;
+        // SAFETY: the mapping is new, aligned, and larger than the table.
+        unsafe { blocks.start().cast::<u32>().write(unit.ilog2()) };
+        Some(Self { blocks, unit, used: Self::no_chunks(unit, len), tagged: 0, tags: PhantomData })
+    }
+
+    /// Writes the tags up to that of the unit at `offset`, and returns the bytes of the pages that
+    /// this adds to the table.
+    pub fn tag_up_to(&mut self, offset: usize) -> usize {
+        let (before, wanted) = (self.tagged, offset / self.unit + 1);
+        if wanted <= before {
+            return 0;
+        }
+        assert!(offset < SEGMENT);
+        for index in before..wanted {
+            // SAFETY: the table has room for this tag, and no chunk has led anybody to it yet.
+            unsafe { self.tags().add(index).write(T::default()) };
+        }
+        self.tagged = wanted;
+        let pages = |tags| match tags {
+            0 => 0,
+            _ => (TAGS_OFFSET + tags * size_of::<T>()).next_multiple_of(page_size()),
+        };
+        pages(wanted) - pages(before)
+    }
+}
+
 impl<T> Segment<T> {
-    /// The bytes at the start of a segment that hold its tags.
-    pub fn table_size(unit: usize) -> usize {
-        (TAGS_OFFSET + SEGMENT / unit * size_of::<T>()).next_multiple_of(unit)
+    fn tags(&self) -> NonNull<T> {
+        // SAFETY: the table is at least this long, and is always mapped.
+        unsafe { self.blocks.start().add(TAGS_OFFSET).cast() }
+    }
+
+    /// The bytes at the start of a segment that are set aside for its tags.
+    fn table_size(unit: usize) -> usize {
+        (TAGS_OFFSET + SEGMENT / unit * size_of::<T>()).next_multiple_of(unit.max(page_size()))
+    }
+
+    /// The bytes to map at once for a segment that serves `request`, and its length.
+    fn shape(request: Request, paging: Paging) -> Option<(usize, usize)> {
+        let Request { unit, size, stride } = request;
+        let needed =
+            size.checked_add((Self::table_size(unit) + unit).next_multiple_of(stride) - unit)?;
+        let len = needed.checked_next_multiple_of(SEGMENT)?;
+        Some((if paging.is_sparing { needed.next_multiple_of(BLOCK) } else { len }, len))
+    }
+
+    fn no_chunks(unit: usize, len: usize) -> Bitmap {
+        let mut used = Bitmap::new(len / unit);
+        used.set(0..Self::table_size(unit) / unit, true);
+        used
+    }
+
+    /// If this is a stub, tries to make it a segment with room for `request`.
+    pub fn revive(&mut self, request: Request, paging: Paging) -> bool {
+        let Some((mapped, len)) = Self::shape(request, paging) else { return false };
+        let is_revived = request.unit == self.unit
+            && self.blocks.is_stub()
+            && self.blocks.revive(mapped, len).is_ok();
+        if is_revived {
+            self.used = Self::no_chunks(self.unit, len);
+        }
+        is_revived
     }
 
     /// The lowest free range of offsets that fits `request`.
     pub fn find(&self, request: Request) -> Option<Range<usize>> {
-        // An oversized segment is saved for the requests that need one.
-        let oversized = self.resident.len() * BLOCK > SEGMENT;
-        if request.unit != self.unit || oversized && request.size < SEGMENT / 2 {
+        if request.unit != self.unit {
             return None;
         }
         let stride = request.stride / self.unit;
         let align = |unit: usize| (unit + 1).next_multiple_of(stride) - 1;
-        let start = self.used.find(request.size / self.unit, align)? * self.unit;
-        (start < SEGMENT).then(|| start..start + request.size)
+        let mut from = 0;
+        loop {
+            let start = self.used.find(from, request.size / self.unit, align)? * self.unit;
+            let offsets = (start < SEGMENT).then(|| start..start + request.size)?;
+            match self.blocks.foreign_until(&offsets) {
+                Some(end) => from = end / self.unit,
+                None => return Some(offsets),
+            }
+        }
     }
 
-    fn blocks(offsets: &Range<usize>) -> Range<usize> {
-        offsets.start / BLOCK..offsets.end.div_ceil(BLOCK)
-    }
-
-    /// The bytes by which `occupy` would grow the mapped total.
-    pub fn shortfall(&self, offsets: &Range<usize>) -> usize {
-        self.resident[Self::blocks(offsets)].iter().filter(|&&resident| !resident).count() * BLOCK
-    }
-
-    /// Counts the blocks under `offsets` as mapped, and returns the bytes that this adds.
-    pub fn occupy(&mut self, offsets: &Range<usize>) -> usize {
-        let added = self.shortfall(offsets);
-        self.resident[Self::blocks(offsets)].fill(true);
-        added
-    }
-
-    /// Takes a range that `find` returned.
+    /// Takes a range that `find` returned, and whose blocks have been reserved.
     pub fn take(&mut self, offsets: Range<usize>, store: u64) -> Chunk {
+        self.blocks.occupy(&offsets);
         self.used.set(offsets.start / self.unit..offsets.end / self.unit, true);
-        // SAFETY: the bitmap has just confirmed that the range lies in the mapping.
-        let start = unsafe { self.mapping.start().add(offsets.start) };
+        // SAFETY: `occupy` has just confirmed that the range is mapped.
+        let start = unsafe { self.blocks.start().add(offsets.start) };
         Chunk { start, size: offsets.len(), store }
     }
 
     pub fn owns(&self, chunk: &Chunk) -> bool {
-        let offset = chunk.start.addr().get().wrapping_sub(self.mapping.start().addr().get());
+        let offset = chunk.start.addr().get().wrapping_sub(self.blocks.start().addr().get());
         offset < SEGMENT
     }
 
@@ -212,32 +238,20 @@ impl<T> Segment<T> {
         self.used.set(first..first + chunk.size / self.unit, false);
     }
 
-    /// Gives the highest free blocks back to the system until `wanted` bytes have gone or none is
-    /// left, and returns the bytes that went.
+    /// Unmaps the highest free blocks until `wanted` resident bytes have gone or none is left, and
+    /// returns the resident bytes that went.
     pub fn give_back(&mut self, wanted: usize) -> usize {
-        let units = BLOCK / self.unit;
-        let mut gone = 0;
-        for (block, resident) in self.resident.iter_mut().enumerate().rev() {
-            let free = || self.used.next(block * units, true) >= (block + 1) * units;
-            if !(gone < wanted && *resident && free()) {
-                continue;
-            }
-            // SAFETY: no chunk and no tag lies in a block whose units are all free.
-            if unsafe { self.mapping.give_back(block * BLOCK, BLOCK) } {
-                *resident = false;
-                gone += BLOCK;
-            }
-        }
-        gone
+        let is_free = |offsets: Range<usize>| {
+            self.used.next(offsets.start / self.unit, true) >= offsets.end / self.unit
+        };
+        // SAFETY: no chunk lies in a range whose units are all free.
+        unsafe { self.blocks.give_back(wanted, is_free) }
     }
 }
 
 impl<T> Drop for Segment<T> {
     fn drop(&mut self) {
-        // SAFETY: `new` wrote these tags, and `tag_of` lends them for no longer than the store.
-        unsafe {
-            let tags = self.mapping.start().add(TAGS_OFFSET).cast::<T>();
-            ptr::slice_from_raw_parts_mut(tags.as_ptr(), self.tagged).drop_in_place();
-        }
+        // SAFETY: `tag_up_to` wrote these tags, and `tag_of` lends them for no longer than the store.
+        unsafe { ptr::slice_from_raw_parts_mut(self.tags().as_ptr(), self.tagged).drop_in_place() }
     }
 }

@@ -1,15 +1,24 @@
-//! The memory that all processors share: first fit over segments, and the return of idle blocks.
+//! The memory that all processors share: its limits, its books, and when it goes back to the system.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
-use tallyheap_accounting::sync::{Mutex, catch_user_panic, lock};
+use tallyheap_accounting::sync::{Arc, MODEL, Mutex, catch_user_panic, lock};
 use tallyheap_accounting::{Bytes, Ledger};
 
-use crate::segment::{BLOCK, Request, Segment};
+use crate::arena::{Arena, Place, Totals};
+use crate::blocks::BLOCK;
+use crate::cap::Cap;
+use crate::os::huge_page_size;
+use crate::scavenger::{Scavenge, Scavenger};
+use crate::segment::{Paging, Request};
 use crate::{Chunk, MAX_ALIGN};
+
+#[cfg(test)]
+mod tests;
 
 /// The chunk sizes that a store supports: the powers of two in this range.
 pub const CHUNK_SIZES: RangeInclusive<usize> = 4 << 10..=1 << 20;
@@ -18,7 +27,20 @@ pub const CHUNK_SIZES: RangeInclusive<usize> = 4 << 10..=1 << 20;
 pub const SMALL_CHUNK: usize = 4096;
 
 /// Memory that nobody wanted for this long goes back to the system.
-const IDLE_PERIOD: Duration = Duration::from_millis(500);
+pub(crate) const IDLE_PERIOD: Duration = Duration::from_millis(500);
+
+/// Less free memory than this is not worth a thread, or a look at the process's cap.
+const WORTH_RETURNING: usize = 4 << 20;
+
+/// A heap is large once it would fill this many huge pages.
+const HUGE_PAGES_FROM: usize = 4;
+
+/// The last addresses under the process's cap, which ordinary chunks do not get. Half is for a
+/// collector that has to compact, and half for its lists, which Rust's allocator must not be refused.
+const ADDRESS_RESERVE: usize = 8 << 20;
+
+/// The value of `Store::soft_limit` when there is none.
+const NO_CAP: u64 = u64::MAX;
 
 /// Why there is no chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,20 +61,28 @@ pub struct Store<T> {
     pub(crate) id: u64,
     chunk_size: usize,
     limit: Option<Bytes>,
-    /// The bytes of the chunks that are out, less those of the segments' tables; it
-    /// changes under the lock. The ledger's metadata, which includes those tables, completes it.
+    /// The resident size from which huge pages are asked for.
+    huge_from: Option<usize>,
+    /// These two change under the lock, and are read without it. The first has the bytes of the
+    /// chunks that are out, less those of the segments' tables. The ledger's metadata, which includes
+    /// those tables, completes it.
     out_less_tables: AtomicI64,
+    soft_limit: AtomicU64,
     ledger: Ledger,
     state: Mutex<State<T>>,
 }
 
 struct State<T> {
-    segments: Vec<Segment<T>>,
-    /// Bytes that are mapped and free.
-    free: usize,
-    /// The least that `free` has been since `period_start`: what nobody wanted in that time.
+    arena: Arena<T>,
+    /// What the ledger has been told.
+    booked: Totals,
+    /// The most that has been resident.
+    peak: usize,
+    /// The least that has been free since `period_start`: what nobody wanted in that time.
     unwanted: usize,
     period_start: Instant,
+    cap: Cap,
+    scavenger: Scavenger,
 }
 
 impl<T: Default> Store<T> {
@@ -65,14 +95,23 @@ impl<T: Default> Store<T> {
             chunk_size.is_power_of_two() && CHUNK_SIZES.contains(&chunk_size),
             "bad chunk size"
         );
-        let state =
-            State { segments: Vec::new(), free: 0, unwanted: 0, period_start: Instant::now() };
+        let state = State {
+            arena: Arena::new(),
+            booked: Totals::default(),
+            peak: 0,
+            unwanted: 0,
+            period_start: Instant::now(),
+            cap: Cap::new(None),
+            scavenger: Scavenger::new(None),
+        };
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             chunk_size,
             limit: None,
+            huge_from: None,
             out_less_tables: AtomicI64::new(0),
+            soft_limit: AtomicU64::new(NO_CAP),
             ledger,
             state: Mutex::new(state),
         }
@@ -85,6 +124,32 @@ impl<T: Default> Store<T> {
         Self { limit, ..self }
     }
 
+    /// Whether to ask for huge pages once the heap is large. Otherwise they are forbidden.
+    pub fn with_huge_pages(self, on: bool) -> Self {
+        let size = on.then(huge_page_size).flatten();
+        Self { huge_from: size.map(|size| size.saturating_mul(HUGE_PAGES_FROM)), ..self }
+    }
+
+    /// Heeds the process's caps, as the file system whose top is `root` shows them.
+    pub fn with_caps(self, root: impl Into<PathBuf>) -> Self {
+        lock(&self.state).cap = Cap::new(Some(root.into()));
+        self
+    }
+
+    /// Lets the store start a thread that returns idle memory, until
+    /// [`stop_scavenger`](Self::stop_scavenger).
+    pub fn with_scavenger(self) -> Arc<Self>
+    where
+        T: Send + 'static,
+    {
+        let store = Arc::new(self);
+        if !MODEL {
+            let weak = Arc::downgrade(&store);
+            lock(&store.state).scavenger = Scavenger::new(Some(weak));
+        }
+        store
+    }
+
     /// Takes a chunk of at least `size` bytes. If `align` is more than the chunk size, the chunk's
     /// start plus the chunk size is a multiple of it.
     pub(crate) fn take(
@@ -94,28 +159,15 @@ impl<T: Default> Store<T> {
         reserved: bool,
     ) -> Result<Chunk, Exhausted> {
         assert!(align.is_power_of_two() && align <= MAX_ALIGN, "bad alignment");
-        let size =
-            size.max(1).checked_next_multiple_of(self.chunk_size).ok_or(Exhausted::System)?;
-        let request = Request { unit: self.chunk_size, size, stride: align.max(self.chunk_size) };
-        self.serve(request, reserved)
+        let unit = self.chunk_size;
+        let size = size.max(1).checked_next_multiple_of(unit).ok_or(Exhausted::System)?;
+        let request = Request { unit, size, stride: align.max(unit) };
+        self.update(|state| self.serve(state, request, reserved))
     }
 
     /// Takes a chunk of [`SMALL_CHUNK`] bytes.
     pub(crate) fn take_small(&self) -> Result<Chunk, Exhausted> {
-        self.serve(Request { unit: SMALL_CHUNK, size: SMALL_CHUNK, stride: SMALL_CHUNK }, false)
-    }
-
-    fn serve(&self, request: Request, reserved: bool) -> Result<Chunk, Exhausted> {
-        let mut state = lock(&self.state);
-        self.check_limit(request.size, reserved)?;
-        let (chunk, mapped) = self.take_locked(&mut state, request)?;
-        drop(state);
-        if mapped > 0 {
-            catch_user_panic(
-                || tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map"),
-            );
-        }
-        Ok(chunk)
+        self.update(|state| self.serve(state, Request::single(SMALL_CHUNK), false))
     }
 
     /// Takes a chunk of the usual size, and up to `extra` more that need no new memory.
@@ -124,64 +176,75 @@ impl<T: Default> Store<T> {
         extra: usize,
         into: &mut Vec<Chunk>,
     ) -> Result<Chunk, Exhausted> {
-        let first = self.take(self.chunk_size, 1, false)?;
-        let request =
-            Request { unit: self.chunk_size, size: self.chunk_size, stride: self.chunk_size };
-        let mut state = lock(&self.state);
-        for _ in 0..extra {
-            match state.find(request) {
-                Some((index, offsets))
-                    if state.segments[index].shortfall(&offsets) == 0
-                        && self.check_limit(request.size, false).is_ok() =>
-                {
-                    let table = state.segments[index].tag_up_to(offsets.start);
-                    self.book(&mut state, 0, -table.cast_signed(), table);
-                    into.push(state.segments[index].take(offsets, self.id));
-                    self.book(&mut state, 0, -request.size.cast_signed(), 0);
-                }
-                _ => break,
-            }
-        }
-        Ok(first)
+        let request = Request::single(self.chunk_size);
+        self.update(|state| {
+            let first = self.serve(state, request, false)?;
+            let fits = |count: &usize| self.check_limit(count * request.size, false).is_ok();
+            let more = (1..=extra).take_while(fits);
+            into.extend(more.map_while(|_| state.arena.take_resident(request, self.id)));
+            Ok(first)
+        })
     }
 
-    fn take_locked(
+    fn serve(
         &self,
         state: &mut State<T>,
         request: Request,
-    ) -> Result<(Chunk, usize), Exhausted> {
-        let mut mapped = 0;
-        let (index, offsets) = match state.find(request) {
-            Some(found) => found,
-            None => {
-                let mut segment = Segment::new(request, request.unit == self.chunk_size)
-                    .ok_or(Exhausted::System)?;
-                let table = Segment::<T>::table_size(request.unit);
-                mapped = segment.occupy(&(0..table));
-                self.book(state, mapped.cast_signed(), mapped.cast_signed(), 0);
-                let offsets = segment.find(request).expect("the segment was made for the request");
-                state.segments.push(segment);
-                (state.segments.len() - 1, offsets)
+        reserved: bool,
+    ) -> Result<Chunk, Exhausted> {
+        self.check_limit(request.size, reserved)?;
+        if state.cap.is_stale(state.booked.resident().saturating_add(request.size)) {
+            self.read_cap(state);
+        }
+        let place = self.place(state, request, reserved).ok_or(Exhausted::System)?;
+        let grows = place.shortfall > 0;
+        let chunk = state.arena.take(place, self.id);
+        if grows {
+            // Free blocks in the wrong places make way for those that the chunk needs, which are not
+            // touched yet. Below the earlier peak they stay, so that a loop finds them again.
+            let side_tables = (self.used().get() as usize).saturating_sub(state.booked.out);
+            let allowed = self.limit.map_or(usize::MAX, |limit| {
+                (limit.get() as usize).saturating_add(2 * BLOCK).saturating_sub(side_tables)
+            });
+            let ceiling = state.peak.min(allowed).min(state.cap.room(0).unwrap_or(usize::MAX));
+            let now = state.arena.totals();
+            if now.free() >= BLOCK / 2 {
+                state.arena.give_back(now.resident().saturating_sub(ceiling));
             }
-        };
-        if let Some(limit) = self.limit {
-            // Free blocks in the wrong places make way for those that the chunk needs.
-            let excess = |state: &State<T>| {
-                let wanted =
-                    self.used() + Bytes::of(state.free + state.segments[index].shortfall(&offsets));
-                wanted.get().saturating_sub(limit.get().saturating_add(2 * BLOCK as u64)) as usize
-            };
-            while excess(state) > 0 {
-                if self.give_back(state, excess(state)) == 0 {
-                    return Err(Exhausted::Limit(limit));
-                }
+            if let Some(limit) = self.limit.filter(|_| state.arena.totals().resident() > allowed) {
+                state.arena.put(chunk);
+                state.arena.give_back(usize::MAX);
+                return Err(Exhausted::Limit(limit));
             }
         }
-        let added = state.segments[index].occupy(&offsets);
-        self.book(state, added.cast_signed(), added.cast_signed() - request.size.cast_signed(), 0);
-        let table = state.segments[index].tag_up_to(offsets.start);
-        self.book(state, 0, -table.cast_signed(), table);
-        Ok((state.segments[index].take(offsets, self.id), mapped + added))
+        self.book(state);
+        Ok(chunk)
+    }
+
+    /// Finds room for a chunk. If the system refuses, gives back all that is free and tries again.
+    fn place(&self, state: &mut State<T>, request: Request, reserved: bool) -> Option<Place> {
+        let spared = if reserved || request.size > self.chunk_size { 0 } else { ADDRESS_RESERVE };
+        for is_retry in [false, true] {
+            let resident = state.booked.resident();
+            let room = state.cap.address_room(resident);
+            let is_large = |from| resident.saturating_add(request.size) >= from;
+            let paging = Paging {
+                is_huge: request.unit == self.chunk_size && self.huge_from.is_some_and(is_large),
+                is_sparing: is_retry || room.is_some(),
+            };
+            let leaves_reserve = |place: &Place| {
+                place.shortfall == 0
+                    || spared == 0
+                    || room.is_none_or(|room| room >= place.shortfall + spared)
+            };
+            if let Some(place) = state.arena.place(request, paging).filter(leaves_reserve) {
+                return Some(place);
+            }
+            state.arena.give_back(usize::MAX);
+            self.book(state);
+            self.read_cap(state);
+        }
+        None
     }
 }
 
@@ -228,56 +291,126 @@ impl<T> Store<T> {
         fits.then_some(()).ok_or(Exhausted::Limit(limit))
     }
 
-    fn book(&self, state: &mut State<T>, mapped: isize, free: isize, metadata: usize) {
-        state.free = state.free.checked_add_signed(free).expect("more was taken than was free");
-        state.unwanted = state.unwanted.min(state.free);
-        self.out_less_tables.fetch_add((mapped - free) as i64 - 2 * metadata as i64, Relaxed);
-        self.ledger.store_changed(mapped as i64, free as i64, metadata as i64);
+    /// What [`used`](Self::used) can grow to under the process's cap, if there is one, with a
+    /// sixteenth left over for the rest of the process. It refuses nothing.
+    pub fn soft_limit(&self) -> Option<Bytes> {
+        Some(self.soft_limit.load(Relaxed)).filter(|&limit| limit != NO_CAP).map(Bytes::new)
+    }
+
+    /// What [`Pool::take_reserved`](crate::Pool::take_reserved) can still have once the system has
+    /// refused a chunk.
+    pub fn room_after_refusal(&self) -> Bytes {
+        let state = lock(&self.state);
+        let addresses = state.cap.address_room(state.booked.resident()).unwrap_or(0);
+        Bytes::of(state.booked.free() + addresses.saturating_sub(ADDRESS_RESERVE / 2))
+    }
+
+    fn read_cap(&self, state: &mut State<T>) {
+        let totals = state.booked;
+        state.cap.read(totals.resident());
+        let limit = state.cap.room(totals.resident()).map_or(NO_CAP, |room| {
+            let all = (self.used().get() + totals.free() as u64).saturating_add(room as u64);
+            all - all / 16
+        });
+        self.soft_limit.store(limit, Relaxed);
+    }
+
+    /// Makes a change under the lock, books it, and emits its events once the lock is free.
+    fn update<R>(&self, change: impl FnOnce(&mut State<T>) -> R) -> R {
+        let mut state = lock(&self.state);
+        let before = state.booked;
+        let result = change(&mut state);
+        self.book(&mut state);
+        let (mapped, unmapped) =
+            (state.booked.added - before.added, state.booked.removed - before.removed);
+        drop(state);
+        catch_user_panic(|| {
+            if unmapped > 0 {
+                tracing::debug!(target: "tallyheap::chunks", bytes = unmapped, "unmap");
+            }
+            if mapped > 0 {
+                tracing::debug!(target: "tallyheap::chunks", bytes = mapped, "map");
+            }
+        });
+        result
+    }
+
+    /// Tells the ledger how the arena has changed.
+    fn book(&self, state: &mut State<T>) {
+        let now = state.arena.totals();
+        let before = std::mem::replace(&mut state.booked, now);
+        let change = |figure: fn(&Totals) -> usize| figure(&now) as i64 - figure(&before) as i64;
+        let (free, out, tables) = (change(Totals::free), change(|t| t.out), change(|t| t.tables));
+        state.peak = state.peak.max(now.resident());
+        state.unwanted = state.unwanted.min(now.free());
+        self.out_less_tables.fetch_add(out - tables, Relaxed);
+        self.ledger.store_changed(free + out + tables, free, tables);
     }
 
     pub(crate) fn put(&self, chunks: impl IntoIterator<Item = Chunk>) {
-        let mut state = lock(&self.state);
-        let mut freed = 0;
-        for chunk in chunks {
-            freed += chunk.size();
-            let owner = state.segments.iter_mut().find(|segment| segment.owns(&chunk));
-            owner.expect("the pool has checked the store").put(chunk);
+        self.update(|state| {
+            chunks.into_iter().for_each(|chunk| state.arena.put(chunk));
+            let now = state.arena.totals();
+            if now.free() < WORTH_RETURNING {
+                return;
+            }
+            // Under a cap, the rest of the process gets at least half of what the heaps do not use.
+            let room = state.cap.room(now.resident()).unwrap_or(usize::MAX);
+            state.arena.give_back(now.free().saturating_sub(room) / 2 / BLOCK * BLOCK);
+            if !state.scavenger.start() {
+                // Nobody may come back for it.
+                state.arena.give_back(usize::MAX);
+            }
+        });
+    }
+
+    /// Under a cap, gives back the free memory beyond a sixteenth of what the heaps do not use, so
+    /// that the caller of a run that has ended can have it at once.
+    pub fn yield_to_process(&self) {
+        if self.soft_limit().is_some() {
+            self.update(|state| {
+                let free = state.booked.free();
+                let Some(room) = state.cap.room(state.booked.resident()) else { return };
+                let kept = (free.saturating_add(room) / 16).max(WORTH_RETURNING);
+                state.arena.give_back(free.saturating_sub(kept));
+            });
         }
-        self.book(&mut state, 0, freed.cast_signed(), 0);
     }
 
     /// Gives the system back the memory that nobody has wanted lately. Returns when to call again,
     /// if more may go then. Pools call this now and then; an idle runtime has to do so itself.
     pub fn give_back_idle(&self) -> Option<Duration> {
-        let mut state = lock(&self.state);
-        let elapsed = state.period_start.elapsed();
+        self.update(|state| self.end_period(state))
+    }
+
+    fn end_period(&self, state: &mut State<T>) -> Option<Duration> {
+        let (elapsed, free) = (state.period_start.elapsed(), state.booked.free());
         if elapsed < IDLE_PERIOD {
-            return (state.free >= BLOCK).then(|| IDLE_PERIOD - elapsed);
+            return (free >= BLOCK).then(|| IDLE_PERIOD - elapsed);
         }
-        let (wanted, all_unwanted) = (state.unwanted, state.unwanted == state.free);
-        let gone = self.give_back(&mut state, wanted / BLOCK * BLOCK);
-        (state.unwanted, state.period_start) = (state.free, Instant::now());
-        drop(state);
-        if gone > 0 {
-            catch_user_panic(
-                || tracing::debug!(target: "tallyheap::chunks", bytes = gone, "unmap"),
-            );
-        }
+        let all_unwanted = state.unwanted == free;
+        state.arena.give_back(state.unwanted / BLOCK * BLOCK);
+        self.book(state);
+        self.read_cap(state);
+        (state.unwanted, state.period_start) = (state.booked.free(), Instant::now());
         (!all_unwanted).then_some(IDLE_PERIOD)
     }
 
-    fn give_back(&self, state: &mut State<T>, wanted: usize) -> usize {
-        let mut gone = 0;
-        for segment in state.segments.iter_mut().rev() {
-            gone += segment.give_back(wanted.saturating_sub(gone));
+    /// Ends the thread that returns idle memory, if it runs, and waits for it. No other is started.
+    pub fn stop_scavenger(&self) {
+        let thread = lock(&self.state).scavenger.stop();
+        if let Some(thread) = thread {
+            // The panic hook has reported a panic.
+            let _ = thread.join();
         }
-        self.book(state, -gone.cast_signed(), -gone.cast_signed(), 0);
-        gone
     }
 }
 
-impl<T> State<T> {
-    fn find(&self, request: Request) -> Option<(usize, std::ops::Range<usize>)> {
-        self.segments.iter().enumerate().find_map(|(index, s)| Some((index, s.find(request)?)))
+impl<T: Send> Scavenge for Store<T> {
+    fn scavenge(&self) -> Option<Duration> {
+        self.update(|state| {
+            let wait = self.end_period(state);
+            state.scavenger.carry_on(wait)
+        })
     }
 }

@@ -15,7 +15,7 @@ fn idle_memory_goes_back_and_can_be_used_again() {
             assert_list(small, 500_000);
             assert!(kept == large.as_str());
         });
-        // The first block of a segment holds its table, and stays.
+        // Less than a block stays for the next run, and so do the tables.
         eventually(|| match rt.stats() {
             stats if stats.mapped.get() < 3 * MIB as u64 => Ok(()),
             stats => Err(format!("idle memory is still mapped:\n{stats}")),

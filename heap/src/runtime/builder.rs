@@ -24,6 +24,7 @@ const MIN_STACK_SIZE: usize = 64 << 10;
 /// | `TALLYHEAP_PROCS` | as [`procs`](Self::procs) |
 /// | `TALLYHEAP_HEAP_LIMIT` | as [`heap_limit`](Self::heap_limit): `512M`, `512MiB`, `512 mb` and `0.5G` all mean 2^29 bytes |
 /// | `TALLYHEAP_SLACK` | as [`slack`](Self::slack) |
+/// | `TALLYHEAP_HUGE_PAGES` | `1` or `0`: as [`huge_pages`](Self::huge_pages) |
 /// | `TALLYHEAP_SUMMARY` | `text` or `json`: print the statistics to standard error when the runtime ends |
 /// | `TALLYHEAP_LISTEN` | `1` or `0`: as [`listen`](Self::listen) |
 /// | `TALLYHEAP_RECORD` | a path: as [`record`](Self::record), with the settings below |
@@ -37,6 +38,7 @@ pub struct Builder {
     stack_size: usize,
     chunk_size: usize,
     heap_limit: Option<u64>,
+    huge_pages: bool,
     slack: f64,
     policy: Option<Arc<dyn Policy>>,
     size_histogram: bool,
@@ -53,6 +55,7 @@ impl Builder {
             stack_size: 64 << 20,
             chunk_size: 64 << 10,
             heap_limit: None,
+            huge_pages: true,
             slack: 1.0,
             policy: None,
             size_histogram: false,
@@ -85,12 +88,20 @@ impl Builder {
     }
 
     /// The most memory that all heaps and their side tables may take, with the collector's copies:
-    /// at least 1 MiB and 8 chunks. By default there is no limit.
+    /// at least 1 MiB and 8 chunks. By default there is no limit, and collections come sooner as the
+    /// process nears its own cap: that of its cgroup, `RLIMIT_DATA` or `RLIMIT_AS`, on Linux.
     ///
     /// Collections come sooner as the limit nears. An allocation that does not fit makes
     /// [`Runtime::try_run`] fail. Allow 2.5 times the live data plus 16 MiB.
     pub fn heap_limit(mut self, bytes: u64) -> Self {
         self.heap_limit = Some(bytes);
+        self
+    }
+
+    /// Whether a large heap asks Linux for transparent huge pages, as it does by default. They make
+    /// it faster. A heap that would not fill four of them has none, whatever the system's setting.
+    pub fn huge_pages(mut self, on: bool) -> Self {
+        self.huge_pages = on;
         self
     }
 
@@ -166,13 +177,13 @@ impl Builder {
         let mut procs = check_procs(self.procs.unwrap_or_else(offered))?;
         let mut balanced = check_slack(self.slack)?;
         let mut heap_limit = self.heap_limit.map(check_limit).transpose()?;
-        let mut summary = None;
+        let (mut summary, mut huge_pages) = (None, self.huge_pages);
         let (mut recorder, mut listen) = (self.recorder, self.listen);
         recorder.iter().try_for_each(tallyheap_profile::check).map_err(BuildError::Recorder)?;
 
         if self.environment {
             use environment::{
-                HEAP_LIMIT, LISTEN, PROCS, SLACK, SUMMARY, number, read, size, switch,
+                HEAP_LIMIT, HUGE_PAGES, LISTEN, PROCS, SLACK, SUMMARY, number, read, size, switch,
             };
             let reason = |error: BuildError| error.to_string();
             let whole = |text: &str| text.parse().map_err(|_| "expected a whole number".to_owned());
@@ -181,6 +192,7 @@ impl Builder {
                 read(SLACK, |text| check_slack(number(text)?).map_err(reason))?.unwrap_or(balanced);
             heap_limit =
                 read(HEAP_LIMIT, |text| check_limit(size(text)?).map_err(reason))?.or(heap_limit);
+            huge_pages = read(HUGE_PAGES, switch)?.unwrap_or(huge_pages);
             summary = read(SUMMARY, Format::parse)?.flatten();
             listen = read(LISTEN, switch)?.unwrap_or(listen);
             match environment::recorder() {
@@ -190,8 +202,16 @@ impl Builder {
         }
 
         let policy = self.policy.unwrap_or_else(|| Arc::new(balanced));
-        let settings =
-            Settings { procs, stack_size, chunk_size, heap_limit, policy, size_histogram, stress };
+        let settings = Settings {
+            procs,
+            stack_size,
+            chunk_size,
+            heap_limit,
+            huge_pages,
+            policy,
+            size_histogram,
+            stress,
+        };
         let runtime = Runtime::start(settings, summary, listen).map_err(BuildError::Thread)?;
         if let Some(Err(error)) = recorder.map(|recorder| runtime.start_recording(recorder)) {
             warn(error);

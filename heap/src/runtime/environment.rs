@@ -10,6 +10,7 @@ use super::BuildError;
 pub(crate) const PROCS: &str = "TALLYHEAP_PROCS";
 pub(crate) const HEAP_LIMIT: &str = "TALLYHEAP_HEAP_LIMIT";
 pub(crate) const SLACK: &str = "TALLYHEAP_SLACK";
+pub(crate) const HUGE_PAGES: &str = "TALLYHEAP_HUGE_PAGES";
 pub(crate) const SUMMARY: &str = "TALLYHEAP_SUMMARY";
 pub(crate) const LISTEN: &str = "TALLYHEAP_LISTEN";
 const RECORD: &str = "TALLYHEAP_RECORD";

@@ -23,7 +23,7 @@ use exit::AtExit;
 pub use persistent::Persistent;
 use summary::Format;
 
-use crate::object::Untraced;
+use crate::object::{Tag, Untraced};
 use crate::profiling::{Inspector, Sampling};
 use crate::scope::{AllocError, Heap, Processor, Settings, Unwinding, Wired, Wiring, World};
 use crate::space::Allocator;
@@ -45,6 +45,7 @@ pub struct Runtime {
 
 struct Threads {
     world: Arc<World>,
+    store: Arc<Store<Tag>>,
     handles: Vec<JoinHandle<()>>,
     inspector: Arc<Inspector>,
     /// Closes the socket and finishes the recording, before the threads end.
@@ -67,8 +68,11 @@ impl Runtime {
         let Settings { procs, stack_size, stress, .. } = settings;
         let (ledger, writers) = Ledger::new(procs);
         let (pool, workers) = Pool::new(procs);
-        let store = Store::new(settings.chunk_size, ledger.clone());
-        let store = Arc::new(store.with_limit(settings.heap_limit));
+        let store = Store::new(settings.chunk_size, ledger.clone())
+            .with_limit(settings.heap_limit)
+            .with_huge_pages(settings.huge_pages)
+            .with_caps("/")
+            .with_scavenger();
         let world = Arc::new(World::new(settings, ledger.clone(), pool));
         let inspector = Arc::new(Inspector::new(world.clone(), ledger.clone()));
         let listener = listen.then(|| {
@@ -88,6 +92,7 @@ impl Runtime {
         });
         let mut threads = Threads {
             world,
+            store: store.clone(),
             handles: Vec::new(),
             inspector,
             last_look: Some(last_look),
@@ -164,6 +169,7 @@ impl Runtime {
             processor.write_off(&heap);
             result
         });
+        self.threads.store.yield_to_process();
         Ok(Unwinding::catch(result, 0)?.0)
     }
 
@@ -250,6 +256,7 @@ impl Drop for Threads {
             // A processor aborts the process rather than panic.
             let _ = thread.join();
         }
+        self.store.stop_scavenger();
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) struct Settings {
     pub stack_size: usize,
     pub chunk_size: usize,
     pub heap_limit: Option<Bytes>,
+    pub huge_pages: bool,
     pub policy: Arc<dyn Policy>,
     pub size_histogram: bool,
     pub stress: bool,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tallyheap_accounting::purpose::{Copies, Program};
 use tallyheap_accounting::{Bytes, Journal, Writer};
-use tallyheap_chunks::{Bump, Exhausted, FrontierCursor, Pool, Region};
+use tallyheap_chunks::{Bump, Exhausted, FrontierCursor, Pool, Region, Stack};
 use tallyheap_sched::policy::Limit;
 
 use crate::object::{Object, Tag};
@@ -19,15 +19,24 @@ pub(crate) struct Allocator {
     pub(super) copies: FrontierCursor<Copies>,
     pub(super) pool: RefCell<Pool<Tag>>,
     pub(super) journal: Journal,
+    stack: Stack,
     poisons: bool,
 }
 
 impl Allocator {
-    /// If it `poisons`, it overwrites freed memory, so that a stale pointer reads nonsense at once.
+    /// It belongs to the calling thread. If it `poisons`, it overwrites freed memory, so that a stale
+    /// pointer reads nonsense at once.
     pub fn new(writer: Writer, pool: Pool<Tag>, poisons: bool) -> Self {
         let Writer { program, copies, journal, .. } = writer;
         let (program, copies) = (FrontierCursor::new(program), FrontierCursor::new(copies));
-        Self { program, copies, pool: RefCell::new(pool), journal, poisons }
+        Self {
+            program,
+            copies,
+            pool: RefCell::new(pool),
+            journal,
+            stack: Stack::of_this_thread(),
+            poisons,
+        }
     }
 
     /// The fast path: it takes room in the open chunk, up to the [limit](Self::set_limit).
@@ -79,18 +88,24 @@ impl Allocator {
         self.pool.borrow().used()
     }
 
-    /// How near the runtime is to its heap limit, if it has one.
+    /// How near the runtime is to its heap limit, or else to the process's cap, if it has either.
     pub fn limit(&self, procs: usize) -> Option<Limit> {
         let pool = self.pool.borrow();
-        let (limit, used) = (pool.store().limit()?, pool.used());
-        Some(Limit::new(used, limit - (used + pool.store().reserve()).min(limit), procs))
+        let store = pool.store();
+        let (limit, used) = (store.limit().or_else(|| store.soft_limit())?, pool.used());
+        Some(Limit::new(used, limit - (used + store.reserve()).min(limit), procs))
     }
 
-    /// The room under the heap limit with the reserve, less a chunk for what copying wastes.
+    /// The room that is left with the reserve, for a collector that has been refused a chunk. It is
+    /// short of a chunk for what copying wastes, and `None` if that leaves nothing.
     pub fn room_with_reserve(&self) -> Option<Bytes> {
         let pool = self.pool.borrow();
-        let (limit, chunk) = (pool.store().limit()?, Bytes::of(pool.store().chunk_size()));
-        Some(limit - (pool.used() + chunk).min(limit))
+        let store = pool.store();
+        let room = match store.limit() {
+            Some(limit) => limit - pool.used().min(limit),
+            None => store.room_after_refusal() + pool.pooled(),
+        };
+        room.get().checked_sub(store.chunk_size() as u64).map(Bytes::new)
     }
 
     /// Whether a side table can grow by `bytes` under the heap limit.
@@ -111,7 +126,8 @@ impl Allocator {
     pub fn release_idle(&self) -> Option<Duration> {
         self.flush();
         self.journal.set_pooled(Bytes::ZERO);
-        self.pool.borrow().store().give_back_idle()
+        let chunks = self.pool.borrow().store().give_back_idle();
+        chunks.into_iter().chain(self.stack.give_back_idle()).min()
     }
 
     /// Counts bytes that no object has, for the verifier to find.

@@ -1,0 +1,64 @@
+//! Every call into the operating system.
+
+mod memory;
+mod stack;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::ptr::NonNull;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::geteuid;
+
+pub(crate) use memory::{
+    MapError, address_limits, huge_page_size, map_aligned, map_at, page_size, set_huge_pages, unmap,
+};
+pub use stack::Stack;
+
+/// Has `hook` called when the process exits normally, if the system has room for another.
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the hook is a safe function.
+    unsafe { libc::atexit(hook) };
+}
+
+/// The user as whom this process acts.
+pub fn user_id() -> u32 {
+    geteuid().as_raw()
+}
+
+/// Opens a named pipe for writing. Returns `None`, instead of waiting, if it has no reader.
+pub fn open_pipe(path: &Path) -> io::Result<Option<File>> {
+    let file = match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+        Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(None),
+        opened => opened?,
+    };
+    // Only the opening must not wait. The writes should.
+    fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
+    Ok(Some(file))
+}
+
+/// Makes a write by this thread to a closed pipe, or past the limit on file sizes, fail instead of
+/// killing the process.
+pub fn block_write_signals() {
+    // This fails only for an unknown way of changing the mask.
+    let _ = SigSet::from_iter([Signal::SIGPIPE, Signal::SIGXFSZ]).thread_block();
+}
+
+/// Tells AddressSanitizer whether a range may be touched, so that it guards free chunks.
+#[cfg(tallyheap_asan)]
+pub(crate) fn set_accessible(start: NonNull<u8>, len: usize, accessible: bool) {
+    unsafe extern "C" {
+        fn __asan_poison_memory_region(start: NonNull<u8>, len: usize);
+        fn __asan_unpoison_memory_region(start: NonNull<u8>, len: usize);
+    }
+    let mark = if accessible { __asan_unpoison_memory_region } else { __asan_poison_memory_region };
+    // SAFETY: this writes only the sanitizer's own shadow memory.
+    unsafe { mark(start, len) }
+}
+
+#[cfg(not(tallyheap_asan))]
+pub(crate) fn set_accessible(_start: NonNull<u8>, _len: usize, _accessible: bool) {}
