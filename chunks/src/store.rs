@@ -297,12 +297,12 @@ impl<T> Store<T> {
         Some(self.soft_limit.load(Relaxed)).filter(|&limit| limit != NO_CAP).map(Bytes::new)
     }
 
-    /// What [`Pool::take_reserved`](crate::Pool::take_reserved) can still have once the system has
-    /// refused a chunk.
-    pub fn room_after_refusal(&self) -> Bytes {
+    /// What [`Pool::take_reserved`](crate::Pool::take_reserved) can still have of the store before
+    /// the system refuses, if the process has a limit on its addresses.
+    pub fn address_room(&self) -> Option<Bytes> {
         let state = lock(&self.state);
-        let addresses = state.cap.address_room(state.booked.resident()).unwrap_or(0);
-        Bytes::of(state.booked.free() + addresses.saturating_sub(ADDRESS_RESERVE / 2))
+        let addresses = state.cap.address_room(state.booked.resident())?;
+        Some(Bytes::of(state.booked.free() + addresses.saturating_sub(ADDRESS_RESERVE / 2)))
     }
 
     fn read_cap(&self, state: &mut State<T>) {

@@ -154,3 +154,48 @@ mod linux {
         last.filter(|&address| address > (&raw const last).addr())
     }
 }
+
+#[cfg(all(test, target_os = "linux", target_env = "gnu", not(tallyheap_asan)))]
+mod tests {
+    use std::cell::OnceCell;
+    use std::hint::black_box;
+    use std::mem::MaybeUninit;
+    use std::thread;
+
+    use nix::libc;
+
+    use super::Extent;
+
+    thread_local!(static EXTENT: OnceCell<Extent> = const { OnceCell::new() });
+
+    extern "C" fn give_back() {
+        EXTENT.with(|extent| extent.get().unwrap().give_back());
+    }
+
+    /// Runs `give_back` on `stack`, while this frame is alive.
+    #[inline(never)]
+    fn switch_to(stack: &mut [u8]) {
+        let canary = black_box([7u8; 8192]);
+        let mut contexts = [MaybeUninit::<libc::ucontext_t>::zeroed(); 2];
+        let [here, there] = contexts.each_mut().map(MaybeUninit::as_mut_ptr);
+        // SAFETY: both contexts and the stack outlive the switch, which returns here.
+        unsafe {
+            assert_eq!(libc::getcontext(there), 0);
+            (*there).uc_stack.ss_sp = stack.as_mut_ptr().cast();
+            ((*there).uc_stack.ss_size, (*there).uc_link) = (stack.len(), here);
+            libc::makecontext(there, give_back, 0);
+            assert_eq!(libc::swapcontext(here, there), 0);
+        }
+        assert_eq!(*black_box(&canary), [7; 8192]);
+    }
+
+    #[test]
+    fn frames_survive_a_call_from_another_stack_even_inside_the_threads_own() {
+        let body = || {
+            EXTENT.with(|extent| _ = extent.set(Extent::of_this_thread().unwrap()));
+            switch_to(&mut vec![0; 512 << 10]);
+            switch_to(&mut [0; 512 << 10]);
+        };
+        thread::Builder::new().stack_size(4 << 20).spawn(body).unwrap().join().unwrap();
+    }
+}

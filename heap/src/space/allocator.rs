@@ -101,10 +101,10 @@ impl Allocator {
     pub fn room_with_reserve(&self) -> Option<Bytes> {
         let pool = self.pool.borrow();
         let store = pool.store();
-        let room = match store.limit() {
-            Some(limit) => limit - pool.used().min(limit),
-            None => store.room_after_refusal() + pool.pooled(),
-        };
+        let under_limit = store.limit().map(|limit| limit - pool.used().min(limit));
+        let under_cap = store.address_room().map(|room| room + pool.pooled());
+        // With neither, the system itself is out of memory, and only the pool is certain.
+        let room = under_limit.into_iter().chain(under_cap).min().unwrap_or(pool.pooled());
         room.get().checked_sub(store.chunk_size() as u64).map(Bytes::new)
     }
 
