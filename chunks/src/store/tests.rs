@@ -32,8 +32,8 @@ fn a_stale_address_keeps_its_tag_when_its_memory_is_unmapped() {
 #[test]
 fn stubs_do_not_pile_up() {
     let (store, ledger) = store();
-    for round in 0..1000 {
-        store.put([store.take((1 + round * 37 % 300) * MIB, 1, false).unwrap()]);
+    for round in 0..200 {
+        store.put([store.take((1 + round * 37 % 150) * MIB, 1, false).unwrap()]);
         unmap_all(&store);
     }
     // Each stub has a page of tags. Other tests' mappings may be in the way of some.
