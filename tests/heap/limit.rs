@@ -305,7 +305,7 @@ fn a_state_that_fills_the_heap_sparsely_is_compacted() {
         let text = "~".repeat(garbage);
         // Scattered, so that copying the first few slots empties no chunk.
         let index = |n: usize| n * 7919 % slots;
-        let filled = state.try_update(|t, array| {
+        let filled = state.try_update(|t, refs| {
             for n in 0..slots {
                 array.set(t, index(n), Some(t.alloc([n; 8])));
                 t.alloc_str(&text);
@@ -326,14 +326,15 @@ fn a_state_that_fills_the_heap_sparsely_is_compacted() {
 fn remembered_slots_count_against_the_limit() {
     let rt = Runtime::builder().procs(1).heap_limit(16 << 20).build().unwrap();
     let result = rt.try_run(|t| {
-        let array = t.new_array(1_500_000, None::<Gc<u64>>);
+        let refs: Vec<_> = (0..600_000).map(|_| t.new_ref(None::<Gc<u64>>)).collect();
         t.scope(|t| {
             let value = Some(t.alloc(1u64));
-            (0..array.len()).for_each(|index| array.set(t, index, value));
+            refs.iter().for_each(|cell| cell.set(t, value));
             t.keep(())
         });
     });
-    assert_eq!(result.unwrap_err().site.file(), file!());
+    let error = result.unwrap_err();
+    assert!(error.site.file() == file!() && error.requested.get() > 16, "{error}");
     assert!(rt.stats().peak_mapped.get() <= 22 << 20, "{}", rt.stats());
 }
 
@@ -387,12 +388,12 @@ fn a_refused_burst_of_writes_gives_its_table_back() {
     let rt = limited(1, 16 * M);
     let state = rt.persistent(|t| {
         t.collect_next();
-        t.keep(t.new_array(1_000_000, None::<Gc<u64>>))
+        t.keep(t.alloc_slice((0..450_000).map(|_| t.new_ref(None::<Gc<u64>>))))
     });
     let burst = state.try_update(|t, array| {
         let value = Some(t.alloc(1u64));
-        (0..array.len()).for_each(|index| array.set(t, index, value));
-        (t.keep(array), ())
+        refs.iter().for_each(|cell| cell.set(t, value));
+        (t.keep(refs), ())
     });
     assert!(burst.is_err());
     assert_eq!(rt.try_run(|t| t.alloc_slice(0..800_000u32).len()), Ok(800_000));

@@ -103,7 +103,7 @@ fn scopes_in_a_row(scopes: u64, garbage: u64, kept: u64) {
 #[test]
 fn scopes_of_any_size_that_each_keep_little() {
     for garbage in [20, 300, 1700, 30_000] {
-        scopes_in_a_row(60 * MIB / (garbage * LINK), garbage, 0);
+        scopes_in_a_row(100 * MIB / (garbage * LINK), garbage, 0);
     }
 }
 

@@ -31,8 +31,9 @@ impl Inspector {
         let (locks, profiler) = (self.world.locks(), &self.profiler);
         self.world.with_frozen_heaps(wait, |mut heaps, absent, deques| {
             // Older scopes come before the branches that they have forked.
-            heaps
-                .sort_by_cached_key(|heap| (heap.visibility().run().id, heap.visibility().depth()));
+            heaps.sort_by_cached_key(|heap| {
+                (heap.visibility().run().id, heap.visibility().ancestry().depth())
+            });
             look(&View { heaps, absent, locks, profiler, deques })
         })
     }

@@ -200,7 +200,7 @@ impl<K: Kind + Copy> Persistent<K> {
         let result = self.runtime.world().on_processor(|processor| -> thread::Result<R> {
             let me = ptr::from_ref(processor).addr();
             // This comes before the state is taken, because it panics inside a `tracing` subscriber.
-            let is_nested = processor.heap().visibility().is_inside_call_on(self.run);
+            let is_nested = processor.heap().visibility().ancestry().is_inside_call_on(self.run);
             if is_nested || self.user.load(Relaxed) == me {
                 let message = "a persistent state was used from inside one of its own calls";
                 return panic::catch_unwind(|| panic::panic_any(message));
@@ -231,6 +231,7 @@ impl<K: Kind + Copy> Persistent<K> {
             processor.world().idle_states().trim_others(processor, key);
             result
         });
+        self.runtime.threads.store.yield_to_process();
         Unwinding::catch(result, 0)
     }
 }
@@ -245,6 +246,7 @@ impl<K: Kind + Copy> Drop for Persistent<K> {
             let ((), heap) = processor.call_on(processor.world().detached().take(heap), free);
             processor.write_off(&heap);
         });
+        self.runtime.threads.store.yield_to_process();
     }
 }
 

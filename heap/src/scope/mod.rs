@@ -5,6 +5,7 @@
 //! first gives each unregistered scope a [`ScopeRecord`].
 
 mod alloc;
+mod ancestry;
 mod budget;
 mod detached;
 mod error;

@@ -70,7 +70,7 @@ fn oldest_branch(processor: &Processor, heap: &mut Heap) -> Option<Job> {
             let (done, pins) = (processor.worker.handoff(), scope.start.tables.pins);
             scope.sibling = Sibling::Shared(SharedFork { done: done.clone(), pins });
             let notes = processor.observer.forked(heap.sample_view(), depth, site);
-            heap.visibility.shared_forks += 1;
+            heap.visibility.fork_shared();
             heap.publish();
             return Some(Job::Branch {
                 header,
@@ -120,7 +120,7 @@ impl Sibling {
         if processor.worker.take_back().is_none() {
             return Some(fork);
         }
-        processor.with_heap(|heap| heap.visibility.shared_forks -= 1);
+        processor.with_heap(|heap| heap.visibility.fork_ended());
         None
     }
 }
@@ -145,7 +145,7 @@ impl SharedFork {
         let result = end();
         // Only now: what one branch pinned of the other's had to stay put for that last safepoint.
         processor.with_heap(|Heap { space, tables, visibility, .. }| {
-            visibility.shared_forks -= 1;
+            visibility.fork_ended();
             tables.pins.release(self.pins, |object| space.is_after(Position::ORIGIN, object));
         });
         frame.leave();

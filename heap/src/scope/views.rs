@@ -36,7 +36,7 @@ impl Heap {
     #[inline]
     pub fn is_movable(&self, object: Object) -> bool {
         self.space.id().index_of(object).is_none()
-            && !self.visibility.is_inherited(object)
+            && !self.visibility.ancestry.is_inherited(object)
             && !self.tables.pins.contains(object)
     }
 
@@ -51,7 +51,10 @@ impl Heap {
         match self.scopes[..self.scopes.partition_point(|scope| has(&scope.start, target))].last() {
             Some(scope) if has(scope.youngest(), target) => !has(scope.youngest(), holder),
             Some(scope) => !has(&scope.start, holder),
-            None => !(has(&self.scopes[0].start, holder) && self.visibility.is_inherited(target)),
+            None => {
+                !(has(&self.scopes[0].start, holder)
+                    && self.visibility.ancestry.is_inherited(target))
+            }
         }
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub stack_size: usize,
     pub chunk_size: usize,
     pub heap_limit: Option<Bytes>,
+    pub huge_pages: bool,
     pub policy: Arc<dyn Policy>,
     /// The policy again, if it is the default. Only that one has idle states collected unasked.
     pub default_policy: Option<Balanced>,

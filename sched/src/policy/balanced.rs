@@ -8,8 +8,8 @@ use super::{Action, Decision, Past, Policy, Safepoint, Situation};
 
 /// The least growth that is worth a collection. It is about a core's own cache.
 const NURSERY: u64 = 1 << 20;
-/// The least growth that is worth one near the heap limit.
-const NURSERY_NEAR_LIMIT: u64 = 128 << 10;
+/// The least growth that is worth one near the heap limit, or at the end of a loop's allowance.
+const LEAST_NURSERY: u64 = 128 << 10;
 
 /// How much the footprint grows before a collection is repeated, in eighths of that collection's
 /// work. The work is at most the live data, and so is the next copy. With both, a scope stays within
@@ -81,9 +81,7 @@ impl Balanced {
         let too_much_left = self.scale(held.saturating_mul(LEFTOVER_RATIO).max(LEFTOVER));
         if growth >= allowance(&now.previous).max(forecast) {
             Decision::new(Action::Collect, "the scope grew")
-        } else if is_near_limit(now)
-            && growth >= NURSERY_NEAR_LIMIT.max(now.previous.work.get() / 2)
-        {
+        } else if is_near_limit(now) && growth >= LEAST_NURSERY.max(now.previous.work.get() / 2) {
             Decision::new(Action::Collect, "near the heap limit")
         } else if now.safepoint == Safepoint::Join && held < growth / 4 {
             Decision::new(Action::Collect, "mostly waste")
@@ -103,18 +101,17 @@ impl Balanced {
         let promoted = growth.saturating_sub(young);
         let allowance = self.allowance(previous, LOOP_EIGHTHS, 2 * NURSERY);
 
-        let wanted = self.scale(recent.work.get().saturating_mul(YOUNG_RATIO));
-        let is_full =
-            young >= wanted.min(allowance.saturating_sub(promoted)).max(self.scale(NURSERY));
+        let wanted = self.scale(recent.work.get().saturating_mul(YOUNG_RATIO).max(NURSERY));
+        let is_full = young >= wanted.min(allowance.saturating_sub(promoted)).max(LEAST_NURSERY);
         // Declared resources may be scarce, so they do not wait for a large young generation. They pay
         // only for scanning the roots: survivors are copied once, however often that happens.
         let scanning = recent.work.get().saturating_sub(recent.after.get());
         let has_resources = now.young.outside.get() >= self.scale(scanning.max(NURSERY));
 
         // Still in proportion to the work, so that a heap which does not fit fails, not thrashes.
-        let least = NURSERY_NEAR_LIMIT.max(previous.work.get() / 8);
+        let least = LEAST_NURSERY.max(previous.work.get() / 8);
         let free = now.limit.map_or(u64::MAX, |limit| limit.free.get());
-        let least_young = NURSERY_NEAR_LIMIT.max(least.min(free)).max(recent.work.get() / 8);
+        let least_young = LEAST_NURSERY.max(least.min(free)).max(recent.work.get() / 8);
         let is_pressed = is_near_limit(now);
 
         // A young collection that fills much of the allowance only puts off the whole one a little.

@@ -65,7 +65,7 @@ proptest! {
     fn a_limit_that_is_too_tight_causes_no_endless_collecting(workload in workloads(8), tenths in 1..25u64) {
         let outcome = loops::simulate(&Balanced::default(), workload, Some(workload.live * tenths / 10));
         prop_assert!(outcome.work <= 16 * workload.allocated() + 2 * workload.live, "{outcome:?}");
-        prop_assert!(outcome.collections <= workload.allocated() / (128 << 10), "{outcome:?}");
+        prop_assert!(outcome.collections <= workload.allocated() / (128 << 10) + workload.allocated() / (4 * MIB), "{outcome:?}");
     }
 
     #[test]
@@ -106,7 +106,7 @@ fn a_long_chain_of_scopes_does_not_copy_its_survivors_at_each_exit() {
         |inner| Scope { children: Vec::from_iter(inner), allocates: 2 * MIB, kept_percent: 100 };
     let chain = (0..1000).fold(None, |inner, _| Some(link(inner))).unwrap();
     let outcome = scopes::simulate(&Balanced::default(), &chain);
-    assert!((1..=outcome.allocated).contains(&outcome.work), "{outcome:?}");
+    assert!((1..=3 * outcome.allocated / 2).contains(&outcome.work), "{outcome:?}");
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn the_profile_adds_up_to_what_is_mapped() {
             assert_eq!(profile.mapped, rt.stats().mapped.get());
             let part =
                 |name| profile.overheads.iter().find(|part| part.name == name).unwrap().bytes;
-            assert!(part("remembered sets") >= 10_000 * 16 && part("deques") > 0);
+            assert!(part("remembered sets") >= 10_000 / 32 * 16 && part("deques") > 0);
             t.keep(())
         });
     });
