@@ -6,7 +6,8 @@
 
 use std::hint::black_box;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::sync::Barrier;
+use std::{env, fs, thread};
 
 use tallyheap::{Gc, Runtime, Task, Trace};
 
@@ -15,7 +16,7 @@ const OPERATIONS: u64 = 1 << 18;
 /// A name, a budget, and a function that does the operation so many times.
 type Case = (&'static str, f64, fn(&Task, u64));
 
-const CASES: [Case; 7] = [
+const CASES: [Case; 10] = [
     ("alloc", 20.0, alloc),
     ("scope", 41.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
     ("par", 102.0, |t, times| _ = fork(t, times.ilog2())),
@@ -24,11 +25,10 @@ const CASES: [Case; 7] = [
         let cell = t.new_ref(t.alloc(1u64));
         (0..times).for_each(|_| _ = black_box(black_box(cell).get(t)));
     }),
-    ("set", 19.0, |t, times| {
-        let value = t.alloc(1u64);
-        let cell = t.new_ref(value);
-        (0..times).for_each(|_| black_box(cell).set(t, value));
-    }),
+    ("set", 19.0, set),
+    ("push", 43.0, push),
+    ("set, checked", 30.0, |t, times| beside_another_heap(|| set(t, times))),
+    ("push, checked", 90.0, |t, times| beside_another_heap(|| push(t, times))),
     ("copy", 112.0, copy),
 ];
 
@@ -39,6 +39,33 @@ fn alloc(t: &Task, times: u64) {
             t.keep(())
         });
     }
+}
+
+fn set(t: &Task, times: u64) {
+    let value = t.alloc(1u64);
+    let cell = t.new_ref(value);
+    (0..times).for_each(|_| black_box(cell).set(t, value));
+}
+
+/// Allocates a list cell, and stores it in the task's own ref.
+fn push(t: &Task, times: u64) {
+    let (cell, mut head) = (t.new_ref(None), None);
+    for i in 0..times {
+        head = Some(t.alloc(Link(i, head)));
+        black_box(cell).set(t, head);
+    }
+}
+
+/// While the process has a second heap in use, pointers that enter slots are checked.
+fn beside_another_heap(case: impl FnOnce()) {
+    let other = Runtime::builder().procs(1).environment(false).build().expect("it starts");
+    let turn = Barrier::new(2);
+    thread::scope(|threads| {
+        threads.spawn(|| other.run(|_| (turn.wait(), turn.wait())));
+        turn.wait();
+        case();
+        turn.wait();
+    });
 }
 
 fn fork(t: &Task, depth: u32) -> u64 {
@@ -105,7 +132,7 @@ fn main() -> ExitCode {
     let mut status = ExitCode::SUCCESS;
     for (name, budget, _) in CASES {
         let each = (count(name, 2 * OPERATIONS) - count(name, OPERATIONS)) / OPERATIONS as f64;
-        println!("{name:6} {each:6.1} instructions, of a budget of {budget}");
+        println!("{name:13} {each:6.1} instructions, of a budget of {budget}");
         if each < 1.0 || each > budget && cfg!(target_arch = "x86_64") {
             status = ExitCode::FAILURE;
         }

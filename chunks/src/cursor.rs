@@ -206,10 +206,16 @@ impl<P: Purpose> FrontierCursor<P> {
                 self.region.get().start.addr() <= mark && mark < frontier,
                 "not an earlier frontier"
             );
-            let distance = frontier - mark;
-            self.bump_state().set_bias(self.bump_state().bias().wrapping_sub(distance));
-            self.counter.retreat(Bytes::of(distance));
+            self.rewind_by(frontier - mark);
         }
+    }
+
+    /// The same by a `distance`, which the caller knows to stay inside the region.
+    #[doc(hidden)]
+    #[inline]
+    pub fn rewind_by(&self, distance: usize) {
+        self.bump_state().set_bias(self.bump_state().bias().wrapping_sub(distance));
+        self.counter.retreat(Bytes::of(distance));
     }
 
     /// Counts `bytes` of objects as given back, wherever they lay. The frontier stays.

@@ -4,7 +4,7 @@
 //! The modules are layers, and each uses only those before it in this list: `abort`, `object`,
 //! `space`, `tables`, `collector`, `scope`, `barrier`, `profiling`, `task` with `types`, and
 //! `runtime`. `docs/collector.md` describes them, and lists the invariants that safety comments
-//! cite as I1 to I10.
+//! cite as I1 to I11.
 
 #[cfg(not(all(unix, target_pointer_width = "64")))]
 compile_error!("tallyheap needs a 64-bit Unix");

@@ -203,3 +203,34 @@ fn a_forced_collection_does_not_keep_the_pins_of_a_nested_run() {
     });
     assert_eq!(assert_books(&rt, 2 * object_bytes(8)).entanglements, 0);
 }
+
+/// Each chunk is kept for one small object. The collections must get further apart as those add up.
+#[test]
+fn sparse_pins_are_not_swept_again_and_again() {
+    const STEPS: u64 = 2000;
+    let (rt, seen) = (runtime(2), std::sync::atomic::AtomicU64::new(0));
+    let order = std::sync::atomic::Ordering::Relaxed;
+    rt.run(|t| {
+        let latest = t.new_ref(t.alloc(0u64));
+        let write = |t: &Task| {
+            repeat(t, STEPS, |t, step| {
+                (0..60).for_each(|_| _ = t.alloc([step; 127]));
+                latest.set(t, t.alloc(step + 1));
+                while seen.load(order) <= step {
+                    std::thread::yield_now();
+                }
+            });
+        };
+        let read = |t: &Task| {
+            t.iterate(latest.get(t), |t, last| {
+                seen.store(*last, order);
+                std::thread::yield_now();
+                if *last == STEPS { t.done(()) } else { t.again(latest.get(t)) }
+            });
+        };
+        par_apart(&rt, t, |t| t.keep(write(t)), |t| t.keep(read(t)));
+    });
+    // Each collection counts the pinned objects in its range, one for each chunk, as survivors.
+    let sweeps = rt.stats().survived.get() / object_bytes(8);
+    assert!((STEPS..12 * STEPS).contains(&sweeps), "{sweeps} chunks were swept");
+}

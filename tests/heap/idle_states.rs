@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use tallyheap::{Owned, Persistent, Runtime};
+use tallyheap::Runtime;
 
 use crate::support::*;
 
@@ -69,24 +69,48 @@ fn idle_states_are_collected_before_anything_is_refused() {
 }
 
 #[test]
-fn a_destructor_that_another_call_makes_due_can_use_and_drop_a_state() {
-    type Slot = Arc<Mutex<Option<Persistent<u64>>>>;
-    struct Last(Slot);
-    impl Drop for Last {
-        fn drop(&mut self) {
-            let state = self.0.lock().unwrap().take().unwrap();
-            assert_eq!(state.read(|_, number| number), 7);
-        }
+fn an_object_that_nearly_fills_a_chunk_survives_trimming() {
+    for chunk in [SMALL_CHUNK, 8 * KIB, DEFAULT_CHUNK] {
+        let rt = Runtime::builder().procs(1).chunk_size(chunk).build().unwrap();
+        let text = pattern(chunk - 100);
+        let state = rt.persistent(|t| (t.alloc(1u64), t.keep(t.alloc_str(&text))).1);
+        let before = rt.stats().collections;
+        (0..10).for_each(|_| rt.run(litter));
+        assert!(rt.stats().collections > before && state.read(|_, kept| *kept == text));
     }
-    let (rt, slot) = (runtime(1), Slot::default());
-    let state = rt.persistent(|t| t.keep((t.new_ref(None::<Owned<Last>>), 7u64)));
-    let number = rt.persistent(|t| t.keep(7u64));
-    *slot.lock().unwrap() = Some(number);
-    state.read(|t, (cell, _)| {
-        cell.set(t, Some(t.alloc_owned(Last(slot.clone()), 0)));
-        cell.set(t, None);
+}
+
+/// Adds one to a number, under its lock, when it is dropped.
+struct Counted(Arc<Mutex<u64>>);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        *self.0.lock().unwrap() += 1;
+    }
+}
+
+#[test]
+fn an_idle_states_destructors_do_not_run_under_an_unrelated_tasks_lock() {
+    let (rt, drops) = (runtime(1), Arc::new(Mutex::new(0)));
+    let with_garbage =
+        || rt.persistent(|t| (t.alloc_owned(Counted(drops.clone()), 0), t.keep(t.alloc(1u64))).1);
+
+    // Allocation elsewhere has the state collected whole, and the destructor gets a thread.
+    let state = with_garbage();
+    rt.run(|t| {
+        let _lock = drops.lock().unwrap();
+        (0..10).for_each(|_| t.scope(|t| t.keep(litter(t))));
+        assert_eq!(rt.stats().held.get(), object_bytes(8));
     });
-    let others: Vec<_> = (0..100).map(|_| rt.persistent(|t| t.keep(list(t, 10)))).collect();
-    assert!(slot.lock().unwrap().is_none(), "the destructor has not run");
-    drop(others);
+    drop(state);
+    assert_eq!(*drops.lock().unwrap(), 1);
+
+    // Other states have it trimmed, and the destructor waits for its next call.
+    let state = with_garbage();
+    let lock = drops.lock().unwrap();
+    let others: Vec<_> = (0..100).map(|_| rt.persistent(|t| t.keep(t.alloc(1u64)))).collect();
+    assert_eq!(rt.stats().held.get(), 101 * object_bytes(8));
+    drop((lock, others));
+    state.read(|_, _| ());
+    assert_eq!(*drops.lock().unwrap(), 2);
 }

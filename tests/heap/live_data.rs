@@ -229,10 +229,11 @@ fn data_that_a_state_drops_is_freed_by_its_own_calls_or_by_other_runs() {
         state.update(|t, data| (t.collect_next(), t.keep(data)).1);
         state.update(|t, data| t.keep(data.filter(|_| false)));
         assert_eq!(open.load(Relaxed), 1);
-        for _ in (0..CALLS / 10).take_while(|_| open.load(Relaxed) > 0) {
+        for _ in (0..CALLS / 10).take_while(|_| rt.stats().held.get() > 0) {
             let garbage = |t: &Task| _ = list(t, 1000);
             if is_called_again { state.read(|t, _| garbage(t)) } else { rt.run(garbage) }
         }
-        assert_eq!((open.load(Relaxed), rt.stats().held.get()), (0, 0));
+        assert_eq!(rt.stats().held.get(), 0);
+        eventually(|| (open.load(Relaxed) == 0).then_some(()).ok_or("it is still open".into()));
     }
 }

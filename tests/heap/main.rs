@@ -22,6 +22,7 @@ mod histograms;
 #[cfg(not(tallyheap_asan))]
 mod idle;
 mod idle_states;
+mod lending;
 mod limit;
 #[cfg(not(tallyheap_asan))]
 mod live_data;

@@ -1,6 +1,6 @@
 //! Reading and writing a slot on behalf of a task.
 //!
-//! A *holder* is an object with mutable slots. Three rules cover it:
+//! A *holder* is an object with mutable slots. Four rules cover it:
 //!
 //! - A pointer written into a holder outside the writer's range is *remembered* (I4). The slot is a
 //!   root of the writer's collections until the holder is inside the range.
@@ -8,17 +8,22 @@
 //!   it, and all that it reaches without passing a slot, in place until the two have joined or the
 //!   reader has freed the scope that read it.
 //! - A holder that no parallel task can reach is *private* (I6), and needs neither locks nor pins.
+//!   Another task that is somehow given one is refused.
+//! - A pointer that enters a slot is *checked* (I11); see [`admission`].
 
-mod persistent;
+mod admission;
 
 use std::panic::Location;
 
 use tallyheap_accounting::Bytes;
 
+pub(crate) use admission::admit;
+use admission::{is_admitted, refuse};
+
 use crate::object::pin_table::{self, PinTable, Reader};
 use crate::object::{Object, Slot, Trace, Visitor, find_pointer};
 use crate::scope::{self, BarrierView, Frame, Processor};
-use crate::tables::SlotId;
+use crate::tables::{SideTable, SlotId};
 
 /// One slot of a holder. The pointers of the values that go in must be valid for as long as the
 /// task is borrowed.
@@ -44,9 +49,9 @@ impl<T: Trace> Place<T> {
             // SAFETY: no other task can reach a private holder (I6).
             return unsafe { slot.load_private() };
         }
-        check_run(processor, id.holder);
+        check_holder(processor, id.holder);
         if T::HAS_POINTERS {
-            read_shared(processor, slot)
+            read_shared(processor, id.holder, slot)
         } else {
             slot.load(processor.world().locks())
         }
@@ -57,16 +62,21 @@ impl<T: Trace> Place<T> {
     pub fn write(self, task: &Frame, value: T) {
         let (processor, Self { id, slot }) = (task.acting(), self);
         let unobserved = match T::HAS_POINTERS {
-            true => task.is_local(id.holder),
+            true => {
+                task.is_local_without_checks(id.holder)
+                    || processor.filters().are_checks_on()
+                        && task.is_local(id.holder)
+                        && is_admitted(processor, &value)
+            }
             false => processor.filters().is_private(id.holder),
         };
         if unobserved {
             // SAFETY: no other task can reach a private holder (I6).
             unsafe { slot.store_private(&value) }
         } else if T::HAS_POINTERS {
-            write_with_barrier(processor, id, slot, value);
+            write_checked(task, id, slot, value);
         } else {
-            check_run(processor, id.holder);
+            check_holder(processor, id.holder);
             slot.store(processor.world().locks(), &value);
         }
     }
@@ -76,8 +86,12 @@ impl<T: Trace> Place<T> {
     #[track_caller]
     pub fn exchange(self, task: &Frame, old: T, new: T) -> bool {
         let processor = task.acting();
-        check_run(processor, self.id.holder);
-        check_storable(processor, &new);
+        check_holder(processor, self.id.holder);
+        admit(processor, &new);
+        let is_pointer = has_pointer(&new);
+        if is_pointer && !processor.filters().is_private(self.id.holder) {
+            processor.with_barrier_view(|mut view| view.share(self.id.holder, &new));
+        }
         // The comparison follows no pointer, so the current value needs no pin.
         let exchanged = self.slot.update(processor.world().locks(), |current| {
             let same = current.same(&old);
@@ -85,9 +99,10 @@ impl<T: Trace> Place<T> {
             *current = unsafe { std::ptr::read(&new) };
             same
         });
-        if exchanged && has_pointer(&new) {
-            after_write(processor, self.id, &new);
+        if exchanged && is_pointer {
+            processor.with_barrier_view(|mut view| view.wrote(self.id, &new));
         }
+        scope::grow_tables(processor, Location::caller());
         exchanged
     }
 }
@@ -97,35 +112,32 @@ fn has_pointer(value: &impl Trace) -> bool {
     find_pointer(value, |_| true).is_some()
 }
 
+/// Refuses a holder whose owner does not allow for this task's using it.
 #[inline]
 #[track_caller]
-fn check_run(processor: &Processor, holder: Object) {
-    if holder.run() != processor.filters().run().id {
-        foreign_holder();
+fn check_holder(processor: &Processor, holder: Object) {
+    #[cold]
+    #[track_caller]
+    fn check_slowly(processor: &Processor, holder: Object) {
+        if holder.run() != processor.filters().run().id {
+            refuse(
+                "this Ref or Array belongs to another run: only tasks of the run that made it can use it",
+            );
+        } else if !processor.filters().own().contains(holder) {
+            refuse(
+                "this Ref or Array is private to a parallel task: tasks may pass pointers only by capture, \
+                 as results, and through a Ref or an Array that both have",
+            );
+        }
     }
-}
-
-#[cold]
-#[track_caller]
-fn foreign_holder() -> ! {
-    panic!(
-        "this Ref or Array belongs to another run: only tasks of the run that made it can use it"
-    )
-}
-
-/// Checks a value that is about to enter a slot.
-#[inline]
-#[track_caller]
-pub(crate) fn check_storable<T: Trace>(processor: &Processor, value: &T) {
-    let run = processor.filters().run();
-    if T::HAS_POINTERS && run.is_persistent {
-        persistent::check_closed(value, run.id, processor.world().locks());
+    if holder.run() != processor.filters().run().id || !holder.is_published() {
+        check_slowly(processor, holder);
     }
 }
 
 #[inline(never)]
 #[track_caller]
-fn read_shared<T: Trace>(processor: &Processor, slot: Slot<T>) -> T {
+fn read_shared<T: Trace>(processor: &Processor, holder: Object, slot: Slot<T>) -> T {
     let (value, heap) = (slot.load(processor.world().locks()), processor.heap());
     // The object is about to be read, and can be on its way while it is pinned.
     value.visit(&mut Visitor::new(&mut Object::prefetch));
@@ -133,35 +145,60 @@ fn read_shared<T: Trace>(processor: &Processor, slot: Slot<T>) -> T {
         return value;
     }
     drop(heap);
-    let value = processor
-        .with_barrier_view(|view| pin_table::read(&mut Entangled { processor, view, slot }));
+    let value = processor.with_barrier_view(|view| {
+        if view.heap().is_movable(holder) {
+            view.note_adoption();
+        }
+        let (known, mut reader) =
+            (view.heap().tables().pins.mark(), Entangled { processor, view, slot });
+        let value = pin_table::read(&mut reader);
+        for &object in reader.view.heap().tables().pins.since(known) {
+            // SAFETY: it has just been read and pinned.
+            unsafe { admission::trust(processor, object) };
+        }
+        value
+    });
     scope::grow_tables(processor, Location::caller());
     value
 }
 
 #[inline(never)]
 #[track_caller]
-fn write_with_barrier<T: Trace>(processor: &Processor, id: SlotId, slot: Slot<T>, value: T) {
-    check_run(processor, id.holder);
-    check_storable(processor, &value);
-    if processor.filters().is_private(id.holder) {
+fn write_checked<T: Trace>(task: &Frame, id: SlotId, slot: Slot<T>, value: T) {
+    admit(task.processor(), &value);
+    if task.processor().filters().are_checks_on() && task.is_local(id.holder) {
         // SAFETY: no other task can reach a private holder (I6).
         unsafe { slot.store_private(&value) }
     } else {
-        slot.store(processor.world().locks(), &value);
-    }
-    if has_pointer(&value) {
-        after_write(processor, id, &value);
+        write_with_barrier(task.processor(), id, slot, value);
     }
 }
 
-/// It is enough to do this after the store: only this task collects its objects, and not before its
-/// next safepoint (I2).
+#[inline(never)]
 #[track_caller]
-fn after_write(processor: &Processor, id: SlotId, value: &impl Trace) {
-    if processor.with_barrier_view(|mut view| view.wrote(id, value)) {
-        scope::grow_tables(processor, Location::caller());
+fn write_with_barrier<T: Trace>(processor: &Processor, id: SlotId, slot: Slot<T>, value: T) {
+    let is_private = processor.filters().is_private(id.holder);
+    if !is_private {
+        check_holder(processor, id.holder);
     }
+    let store = || match is_private {
+        // SAFETY: no other task can reach a private holder (I6).
+        true => unsafe { slot.store_private(&value) },
+        false => slot.store(processor.world().locks(), &value),
+    };
+    if !has_pointer(&value) {
+        return store();
+    }
+    processor.with_barrier_view(|mut view| {
+        if !is_private {
+            view.share(id.holder, &value);
+        }
+        store();
+        // It is enough to do this after the store: only this task collects its objects, and not
+        // before its next safepoint (I2).
+        view.wrote(id, &value);
+    });
+    scope::grow_tables(processor, Location::caller());
 }
 
 /// A read that has met an object of a parallel task.

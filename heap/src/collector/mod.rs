@@ -9,6 +9,7 @@ pub mod phases;
 
 use rustc_hash::FxHashSet;
 use tallyheap_accounting::Bytes;
+use tallyheap_chunks::SMALL_CHUNK;
 
 use crate::object::{Locks, Roots};
 use crate::space::{Allocator, Destination, Evacuation, HeapChunk, Space};
@@ -24,8 +25,6 @@ pub(crate) struct Outcome {
     /// What had to stay in place for parallel tasks.
     pub pinned: Bytes,
     pub work: Bytes,
-    /// Whether a parallel task can reach the range.
-    pub is_exposed: bool,
 }
 
 /// A collection of the innermost range of a heap.
@@ -38,11 +37,13 @@ pub(crate) struct Collection<'a, 'r> {
     pub locks: &'a Locks,
     /// Whether any other task of the run exists.
     pub has_parallel_tasks: bool,
+    /// Whether such a task may have pinned an object of the range that no slot has led it to.
+    pub may_be_adopted: bool,
 }
 
 impl Collection<'_, '_> {
     /// Collects the range. Survivors that took at most `put_back` bytes of work end up in the
-    /// boundary chunk if they fit, so that a scope which keeps little does not cost a chunk.
+    /// boundary chunk if they fit, or for a branch in a small chunk, so that a scope which keeps little does not cost a chunk.
     ///
     /// # Safety
     /// The roots must cover every pointer into the range that will be used again and is in no slot.
@@ -56,11 +57,14 @@ impl Collection<'_, '_> {
                 outcome.copied += self.compact();
             }
             // The first pass could not copy into the part of the boundary that it was reading.
-            if put_back.is_some_and(|few| outcome.work <= Bytes::of(start.room().min(few)))
-                && self.space.has_left_boundary(&start)
-                && self.space.mark().totals().stranded == start.totals().stranded
+            let is_whole = self.space.mark().totals().stranded == start.totals().stranded;
+            if let Some(few) = put_back.filter(|_| is_whole && self.space.has_left_boundary(&start))
             {
-                outcome.copied += self.pass(&|_| true, to).0.copied;
+                if outcome.work <= Bytes::of(start.room().min(few)) {
+                    outcome.copied += self.pass(&|_| true, to).0.copied;
+                } else if self.space.is_branch() && outcome.work <= Bytes::of(SMALL_CHUNK / 2) {
+                    outcome.copied += self.pass(&|_| true, Destination::Small).0.copied;
+                }
             }
             Outcome { condemned, live: self.space.held() - start.totals().held, ..outcome }
         }
@@ -76,12 +80,13 @@ impl Collection<'_, '_> {
         evacuates: &dyn Fn(&HeapChunk) -> bool,
         to: Destination,
     ) -> (Outcome, bool) {
-        // Only a range with a remembered slot can be reached by another task (I4).
+        // Otherwise only a range with a remembered slot can be reached by another task (I4).
         let has_slots = self.tables.remembered.drop_inside(self.start, self.space);
-        let is_exposed = has_slots && self.has_parallel_tasks;
-        let evacuation = &Evacuation::begin(self.space, &self.start.space, evacuates, to);
+        let is_exposed = has_slots && self.has_parallel_tasks || self.may_be_adopted;
+        let evacuation =
+            Evacuation::begin(self.space, &self.start.space, evacuates, to, is_exposed);
         let mut pass = Pass {
-            evacuation,
+            evacuation: &evacuation,
             relocator: evacuation.relocator(self.locks),
             tables: self.tables,
             from: self.start.tables,
@@ -93,11 +98,13 @@ impl Collection<'_, '_> {
         };
         phases::run(&mut pass);
         let (copied, pinned) = (evacuation.copied(), Bytes::of(pass.pinned));
-        let work = copied + Bytes::of(pass.relocator.costs().0);
-        (
-            Outcome { copied, pinned, work, is_exposed, ..Outcome::default() },
-            evacuation.is_exhausted(),
-        )
+        let (scanned, is_exhausted) =
+            (Bytes::of(pass.relocator.costs().0), evacuation.is_exhausted());
+        drop(pass);
+        // Each chunk that is kept for a few objects has to be swept again by every later collection.
+        let stranded = self.space.mark().totals().stranded - self.start.space.totals().stranded;
+        let work = copied + scanned + Bytes::new(stranded.get() / 8);
+        (Outcome { copied, pinned, work, ..Outcome::default() }, is_exhausted)
     }
 
     /// Makes room in a heap that was too full to be copied, and returns the bytes that this copied.

@@ -12,8 +12,8 @@ const HOLDER_WORK: usize = 8;
 const AHEAD: usize = 16;
 
 /// One pass over a condemned range. Whoever makes one promises that its roots are complete (I3).
-pub(super) struct Pass<'a, 'r> {
-    pub evacuation: &'a Evacuation<'a>,
+pub(super) struct Pass<'a, 's, 'r> {
+    pub evacuation: &'a Evacuation<'s>,
     pub relocator: Relocator<'a>,
     pub tables: &'a mut Tables,
     /// Where the range's parts of the tables begin.
@@ -27,7 +27,7 @@ pub(super) struct Pass<'a, 'r> {
     pub pinned: usize,
 }
 
-impl Phases for Pass<'_, '_> {
+impl Phases for Pass<'_, '_, '_> {
     type Object = Object;
 
     fn is_exposed(&self) -> bool {
@@ -57,6 +57,7 @@ impl Phases for Pass<'_, '_> {
     }
 
     fn trace_roots(&mut self) {
+        self.evacuation.check_loans();
         self.roots.iter_mut().for_each(|roots| roots.relocate(&mut self.relocator));
         self.relocator.drain();
     }
@@ -76,6 +77,7 @@ impl Phases for Pass<'_, '_> {
                 targets.drain(..).for_each(Object::prefetch);
                 cards
                     .iter()
+                    .filter(|card| card.has_slots())
                     .for_each(|card| trace(relocator, card.holder(), card.indices(), store));
             }
             for &holder in &self.holders {

@@ -11,6 +11,7 @@
 //! begin with a filler header, so a chunk can be walked from its start.
 
 pub mod atomic;
+mod closure;
 pub mod pin_table;
 mod relocator;
 mod shape;
@@ -22,24 +23,26 @@ mod walk;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use tallyheap_chunks::{tag_of, unit_of};
+use tallyheap_chunks::unit_of;
 
+pub(crate) use closure::walk_closure;
 use pin_table::PinTable;
 pub use relocator::Relocator;
 pub(crate) use relocator::ToSpace;
 pub(crate) use shape::{Descriptor, Items, Placement, Shape, Single, Text};
 pub use shape::{object_size, slice_size};
 pub(crate) use slot::{Locks, Slot, stride};
-pub(crate) use tag::{Tag, Treatment};
+pub(crate) use tag::{OwnObjects, Tag, Treatment};
 pub use trace::{At, Kept, Kind, Leaf, Trace, Visitor};
 pub(crate) use trace::{RootSet, Roots, Traced, Untraced, find_pointer, relabel};
 pub(crate) use walk::{BATCH, Row, rows};
 
 pub(crate) const WORD: usize = size_of::<usize>();
 
-/// A flag beside a descriptor's address: the object reaches nothing of another run. It may be lost.
+/// A flag beside a descriptor's address: all that the object reaches without passing a slot lasts as
+/// long as it does (I11). Holders, and objects without pointers, are born with it.
 const CHECKED: usize = 4;
 /// Another flag there: the object's items are yet to be written. Nothing points to such an object.
 const UNFINISHED: usize = 8;
@@ -90,29 +93,10 @@ impl Object {
         prefetch(self.0.as_ptr());
     }
 
-    /// The tag of the object's chunk. The address may be stale.
-    #[inline]
-    pub fn tag<'a>(self) -> &'a Tag {
-        // SAFETY: a header lies in the first unit of its chunk, and tags outlast pointers (I7).
-        unsafe { tag_of(self.0) }
-    }
-
-    /// The key of the object's chunk, which says where in which space that is.
-    #[inline]
-    pub fn key(self) -> u64 {
-        self.tag().key.load(Relaxed)
-    }
-
-    /// The id of the run that the object's chunk belongs to.
-    #[inline]
-    pub fn run(self) -> u64 {
-        self.tag().run.load(Relaxed)
-    }
-
     /// The size of the first unit of the object's chunk, and the alignment of that chunk.
     #[inline]
     pub fn unit(self) -> usize {
-        // SAFETY: as in `tag`.
+        // SAFETY: a header lies in the first unit of its chunk, and tags outlast pointers (I7).
         unsafe { unit_of(self.0) }
     }
 
@@ -153,7 +137,9 @@ impl Object {
     pub unsafe fn begin(self, descriptor: &'static Descriptor, len: Option<usize>) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.0.cast::<&Descriptor>().write(descriptor);
+            let is_checked = descriptor.pointers.is_none() || descriptor.relocate_slot.is_some();
+            let header = ptr::from_ref(descriptor).cast::<u8>();
+            self.0.cast().write(header.wrapping_add(if is_checked { CHECKED } else { 0 }));
             if let Some(len) = len {
                 self.length().write(len);
             }
@@ -191,7 +177,8 @@ impl Object {
     /// An object or a filler must be there.
     #[inline]
     pub unsafe fn header(self) -> Header {
-        // SAFETY: the caller's promise, and each arm undoes one arm of `set_header`.
+        // SAFETY: the caller's promise, and each arm reads what `begin`, `set_forwarded`,
+        // `flip_mark` or `fill` wrote.
         unsafe {
             let word = self.raw_header();
             let descriptor = || &*word.map_addr(|address| address & !15).cast();
@@ -204,19 +191,24 @@ impl Object {
         }
     }
 
+    /// Points the header at the object's copy.
+    ///
     /// # Safety
-    /// The word must lie in a range that the caller is filling or collecting.
+    /// The object must lie in a range that the caller is collecting, and not be pinned.
     #[inline]
-    pub unsafe fn set_header(self, header: Header) {
-        let raw = |descriptor: &Descriptor| ptr::from_ref(descriptor).cast::<u8>().cast_mut();
-        let word = match header {
-            Header::Plain(descriptor) => raw(descriptor),
-            Header::Forwarded(to) => to.0.as_ptr().wrapping_add(1),
-            Header::Marked(descriptor) => raw(descriptor).wrapping_add(2),
-            Header::Filler(size) => ptr::without_provenance_mut(size + 3),
-        };
-        // SAFETY: the caller's promise.
-        unsafe { self.word().store(word, Relaxed) }
+    unsafe fn set_forwarded(self, copy: Self) {
+        // SAFETY: nobody else uses the header.
+        unsafe { self.word() }.store(copy.0.as_ptr().wrapping_add(1), Relaxed);
+    }
+
+    /// Turns a plain header into a marked one, or back. It keeps a flag that a reader sets meanwhile.
+    ///
+    /// # Safety
+    /// The object must lie in a range that the caller is collecting, and not have been copied.
+    #[inline]
+    pub unsafe fn flip_mark(self) {
+        // SAFETY: a header is there.
+        unsafe { self.word() }.fetch_xor(2, Relaxed);
     }
 
     /// The header is atomic because a task may look at a pinned object while its owner marks it.
@@ -272,16 +264,38 @@ impl Object {
 
     /// # Safety
     /// As for `descriptor`.
+    #[inline]
     pub unsafe fn is_checked(self) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.raw_header() }.addr() & CHECKED != 0
+        // Pairs with the Release in `set_checked`: what it reaches is seen to be flagged too.
+        // SAFETY: a header is there.
+        unsafe { self.word() }.load(Acquire).addr() & CHECKED != 0
     }
 
     /// # Safety
     /// As for `descriptor`.
     pub unsafe fn set_checked(self) {
-        // SAFETY: the caller's promise.
-        unsafe { self.word() }.fetch_or(CHECKED, Relaxed);
+        // SAFETY: a header is there.
+        unsafe { self.word() }.fetch_or(CHECKED, Release);
+    }
+
+    /// Flags an object that is not flagged, if all its pointers are to `own` objects that are. Says
+    /// whether it did.
+    ///
+    /// # Safety
+    /// The object must be valid, and one of `own`, which must be the calling task's.
+    #[inline]
+    pub unsafe fn check_children(self, own: &OwnObjects) -> bool {
+        // SAFETY: only its owner marks an object, so the header is plain. Other tasks can at most set
+        // the same flag, so no change of theirs is lost by the store.
+        unsafe {
+            let header = self.raw_header();
+            let descriptor: &Descriptor = &*header.map_addr(|address| address & !15).cast();
+            let is_closed = (descriptor.has_checked_children)(self, own);
+            if is_closed {
+                self.word().store(header.map_addr(|address| address | CHECKED), Release);
+            }
+            is_closed
+        }
     }
 
     /// The address and the number of the object's items.
@@ -333,11 +347,11 @@ impl Object {
 /// Marks `size` bytes from `start` as holding no object.
 ///
 /// # Safety
-/// As for [`Object::set_header`].
+/// They must lie in a range that the caller is filling or collecting, and hold nothing alive.
 pub(crate) unsafe fn fill(start: *mut u8, size: usize) {
     if size > 0 {
         // SAFETY: the caller's promise; sizes are whole words.
-        unsafe { Object::at(start).set_header(Header::Filler(size)) }
+        unsafe { Object::at(start).word().store(ptr::without_provenance_mut(size + 3), Relaxed) }
     }
 }
 

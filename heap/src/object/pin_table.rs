@@ -68,6 +68,11 @@ impl PinTable {
         self.bits[place / 64].load(Relaxed) >> (place % 64) & 1 != 0
     }
 
+    /// Pins an object that something else keeps in place for the moment.
+    pub fn add(&self, place: usize) {
+        self.pin(&mut self.enter(), place);
+    }
+
     /// Takes back one pin.
     pub fn unpin(&self, place: usize) {
         let state = &mut *lock(&self.state);

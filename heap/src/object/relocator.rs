@@ -8,9 +8,7 @@ use tallyheap_accounting::purpose::Copies;
 use tallyheap_chunks::{Bump, Region};
 
 use super::shape::Scan;
-use super::{
-    Descriptor, Header, Locks, Object, Placement, Shape, Slot, Trace, Treatment, Visitor, WORD,
-};
+use super::{Header, Locks, Object, Placement, Shape, Slot, Trace, Treatment, Visitor, WORD};
 
 /// How many items of a slice are scanned before what they point to gets its turn.
 const BATCH: usize = 256;
@@ -96,7 +94,7 @@ impl<'a> Relocator<'a> {
                 return self.keep(object);
             };
             copy.start().copy_from_nonoverlapping(object.start(), placement.size);
-            object.set_header(Header::Forwarded(copy));
+            object.set_forwarded(copy);
             if S::Item::HAS_POINTERS && !S::HAS_LENGTH && !S::MUTABLE {
                 // What it points to is read when it is scanned, and is seldom in a cache.
                 S::items(object).as_ref().visit(&mut Visitor::new(&mut Object::prefetch));
@@ -126,7 +124,7 @@ impl<'a> Relocator<'a> {
         // SAFETY: the object is condemned, so its header and its fields are this collector's.
         unsafe {
             if let Header::Plain(descriptor) = object.header() {
-                self.mark(object, descriptor);
+                self.mark(object);
                 if let Some(scan) = descriptor.scan {
                     let (items, count) = object.items(descriptor);
                     self.count_work(count * descriptor.stride);
@@ -147,20 +145,20 @@ impl<'a> Relocator<'a> {
             || object.tag().condemned.load(Relaxed) & !1 == self.collector;
         // SAFETY: the object is valid, and is marked only if it is condemned and unmarked.
         unsafe {
-            let Some(Header::Plain(descriptor)) = is_condemned.then(|| object.header()) else {
+            let Some(Header::Plain(_)) = is_condemned.then(|| object.header()) else {
                 return false;
             };
-            self.mark(object, descriptor);
+            self.mark(object);
         }
         true
     }
 
     /// # Safety
-    /// `object` must be condemned and unmarked, and `descriptor` its own.
-    unsafe fn mark(&mut self, object: Object, descriptor: &'static Descriptor) {
+    /// `object` must be condemned and unmarked.
+    unsafe fn mark(&mut self, object: Object) {
         // SAFETY: the caller has found the object condemned and unmarked.
         unsafe {
-            object.set_header(Header::Marked(descriptor));
+            object.flip_mark();
             object.tag().has_marks.store(true, Relaxed);
             self.count_work(object.size().min(RELINK_WORK));
         }

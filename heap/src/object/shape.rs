@@ -8,7 +8,7 @@ use tallyheap_accounting::Bytes;
 use tallyheap_chunks::MAX_ALIGN;
 use tallyheap_profile::{Label, SiteId};
 
-use super::{Locks, Object, Relocator, Slot, Trace, Visitor, WORD};
+use super::{Locks, Object, OwnObjects, Relocator, Slot, Trace, Visitor, WORD, find_pointer};
 
 /// No system has this much memory, and sums of such sizes cannot overflow.
 const MAX_PAYLOAD: usize = usize::MAX / 8;
@@ -78,6 +78,8 @@ pub(crate) struct Descriptor {
     pub pointers: Option<Pointers>,
     /// `None` unless the items are slots that can hold pointers.
     pub relocate_slot: Option<RelocateSlot>,
+    /// Whether all pointers of a valid object that is no holder are to checked ones of these.
+    pub has_checked_children: unsafe fn(Object, &OwnObjects) -> bool,
     pub type_name: fn() -> &'static str,
     /// The profiler sets these two in its own copies.
     pub label: Option<Label>,
@@ -143,6 +145,18 @@ unsafe fn pointers<S: Shape>(
     }
 }
 
+/// # Safety
+/// `object` must be valid, and have the shape `S`.
+unsafe fn has_checked_children<S: Shape>(object: Object, own: &OwnObjects) -> bool {
+    // SAFETY: the object is valid, and so is all that it points to. Slots are not read.
+    unsafe {
+        let is_unknown = |child| !(own.contains(child) && child.is_checked());
+        S::MUTABLE
+            || S::STRIDE == 0
+            || S::slice(object).as_ref().iter().all(|item| find_pointer(item, is_unknown).is_none())
+    }
+}
+
 /// The layout of one type of object.
 pub(crate) trait Shape: Sized {
     type Item: Trace;
@@ -161,6 +175,7 @@ pub(crate) trait Shape: Sized {
         } else {
             None
         },
+        has_checked_children: has_checked_children::<Self>,
         type_name: Self::type_name,
         label: None,
         site: 0,

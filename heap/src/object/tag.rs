@@ -1,9 +1,12 @@
 //! What can be learnt about a chunk from the address of an object in it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
+use tallyheap_chunks::{Region, tag_of};
+
+use super::Object;
 use super::pin_table::PinTable;
 
 /// What a collection does with the survivors in a chunk.
@@ -13,8 +16,8 @@ pub(crate) enum Treatment {
     MarkInPlace = 1,
 }
 
-/// The side data of one chunk. Its owner writes it, and any task with a pointer may read it. Relaxed
-/// accesses are enough, because whatever publishes an object of the chunk publishes these too.
+/// The side data of one chunk. Its owner writes it, and any task with a pointer may read it. Most
+/// accesses are relaxed, because whatever publishes an object of the chunk publishes these too.
 #[derive(Default)]
 pub(crate) struct Tag {
     /// The id of the collector that has condemned the whole chunk, plus its [`Treatment`], or zero.
@@ -23,8 +26,13 @@ pub(crate) struct Tag {
     /// Whether the running collection has marked an object of this chunk in place.
     pub(super) has_marks: AtomicBool,
     /// Which space has the chunk, and at which index; see `Space::key`. It is zero for a free chunk.
-    pub(super) key: AtomicU64,
-    pub(super) run: AtomicU64,
+    key: AtomicU64,
+    run: AtomicU64,
+    /// The low half of the last address that other tasks may reach. No chunk's first unit crosses a
+    /// multiple of 4 GiB, or begins at one.
+    published: AtomicU32,
+    /// Whether another run has borrowed an object here since the chunk was taken.
+    has_had_loans: AtomicBool,
     /// It is made when it is first needed. Being apart, its lock does not disturb readers of the key.
     pub(super) pins: OnceLock<Box<PinTable>>,
 }
@@ -33,6 +41,36 @@ impl Tag {
     pub fn set_owner(&self, key: u64, run: u64) {
         self.key.store(key, Relaxed);
         self.run.store(run, Relaxed);
+    }
+
+    /// Resets the tag of a chunk that is being freed.
+    pub fn clear(&self) {
+        self.set_owner(0, 0);
+        self.publish_none();
+        self.has_had_loans.store(false, Relaxed);
+    }
+
+    /// Lets other tasks reach the objects before `address`, and no others.
+    #[inline]
+    pub fn publish_below(&self, address: usize) {
+        // Publishes the owner's plain accesses to its holders to the Acquire in `is_published`.
+        self.published.store(address.wrapping_sub(1) as u32, Release);
+    }
+
+    pub fn publish_all(&self) {
+        self.publish_below(0);
+    }
+
+    pub fn publish_none(&self) {
+        self.publish_below(1);
+    }
+
+    pub fn note_loan(&self) {
+        self.has_had_loans.store(true, Relaxed);
+    }
+
+    pub fn has_had_loans(&self) -> bool {
+        self.has_had_loans.load(Relaxed)
     }
 
     /// `collector` must be even, and differ from the id of every other collection in progress.
@@ -44,5 +82,54 @@ impl Tag {
     pub fn acquit(&self) -> bool {
         self.condemned.store(0, Relaxed);
         self.has_marks.swap(false, Relaxed)
+    }
+}
+
+/// What an object's tag says of it. The address may be stale.
+impl Object {
+    #[inline]
+    pub fn tag<'a>(self) -> &'a Tag {
+        // SAFETY: a header lies in the first unit of its chunk, and tags outlast pointers (I7).
+        unsafe { tag_of(self.0) }
+    }
+
+    /// The key of its chunk, which says where in which space that is.
+    #[inline]
+    pub fn key(self) -> u64 {
+        self.tag().key.load(Relaxed)
+    }
+
+    /// Whether both are in one space. While that is being joined to another, it may wrongly say no.
+    pub fn is_in_space_of(self, other: Self) -> bool {
+        self.key() >> 32 == other.key() >> 32
+    }
+
+    /// The id of the run that it belongs to.
+    #[inline]
+    pub fn run(self) -> u64 {
+        self.tag().run.load(Relaxed)
+    }
+
+    /// Whether its owner allows for other tasks' using it (I6).
+    #[inline]
+    pub fn is_published(self) -> bool {
+        // Pairs with the Release in `publish_below`.
+        self.address() as u32 <= self.tag().published.load(Acquire)
+    }
+}
+
+/// The objects of one space, in a form that is quick to test.
+#[derive(Clone, Copy)]
+pub(crate) struct OwnObjects {
+    /// The open chunk, where most that are tested lie.
+    pub open: Region,
+    /// The key of the first chunk.
+    pub first_key: u64,
+}
+
+impl OwnObjects {
+    #[inline]
+    pub fn contains(&self, object: Object) -> bool {
+        self.open.contains(object.address()) || object.key() >> 32 == self.first_key >> 32
     }
 }

@@ -56,7 +56,10 @@ impl<'a> Visitor<'a> {
 
 /// The first pointer of `value` that is `wanted`.
 #[inline]
-pub(crate) fn find_pointer(value: &impl Trace, wanted: impl Fn(Object) -> bool) -> Option<Object> {
+pub(crate) fn find_pointer(
+    value: &impl Trace,
+    mut wanted: impl FnMut(Object) -> bool,
+) -> Option<Object> {
     let mut found = None;
     value.visit(&mut Visitor::new(&mut |object| {
         found = found.or_else(|| wanted(object).then_some(object))

@@ -3,6 +3,7 @@
 mod builder;
 mod environment;
 mod exit;
+mod finalizing;
 mod persistent;
 mod summary;
 

@@ -9,9 +9,10 @@ use std::{fmt, ptr, thread};
 use tallyheap_accounting::sync::lock_std;
 
 use super::Runtime;
+use super::finalizing::Finalizing;
 use crate::object::{Kept, Kind, RootSet, Traced, Untraced, relabel};
 use crate::scope::{
-    self, AllocError, Dead, Heap, HeapHandle, IdleState, Processor, Site, Thoroughness, Unwinding,
+    self, AllocError, Heap, HeapHandle, IdleState, Processor, Site, Thoroughness, Unwinding,
     blocking,
 };
 use crate::task::Task;
@@ -53,6 +54,7 @@ struct Stored<K> {
     heap: HeapHandle,
     /// Its key among the runtime's idle states.
     key: usize,
+    finalizing: Finalizing,
     /// Its pointers are valid only inside a call.
     state: Option<K>,
 }
@@ -76,29 +78,43 @@ impl<K> Stored<K> {
     fn lend<R>(
         this: &mut Option<Self>,
         processor: &Processor,
-        job: impl FnOnce(Heap, &mut Option<K>) -> (R, Heap),
+        job: impl FnOnce(Heap, &mut Option<K>, &mut Finalizing) -> (R, Heap),
     ) -> R {
-        let (Self { heap, key, mut state }, world) =
+        let (Self { heap, key, mut finalizing, mut state }, world) =
             (this.take().expect("it is always put back"), processor.world());
-        let (result, heap) = job(world.detached().take(heap), &mut state);
-        world.idle_states().left(processor, key, &heap);
-        *this = Some(Self { heap: world.detached().put(processor.index(), heap), key, state });
+        let (result, heap) = job(world.detached().take(heap), &mut state, &mut finalizing);
+        world.idle_states().left(processor, key, &heap, finalizing.any_due());
+        *this = Some(Self {
+            heap: world.detached().put(processor.index(), heap),
+            key,
+            finalizing,
+            state,
+        });
         result
     }
 }
 
 impl<K: Kind + Copy> IdleState for Mutex<Option<Stored<K>>> {
-    fn try_collect(&self, processor: &Processor, how: Thoroughness) -> Option<Dead> {
+    fn try_collect(&self, processor: &Processor, how: Thoroughness) -> bool {
         // Only a state whose first call has ended has a scope to collect.
         let has_begun = |stored: &Stored<K>| stored.state.is_some();
-        let mut stored = try_lock(self).filter(|stored| stored.as_ref().is_some_and(has_begun))?;
-        Some(Stored::lend(&mut stored, processor, |heap, state| {
+        let Some(mut stored) =
+            try_lock(self).filter(|stored| stored.as_ref().is_some_and(has_begun))
+        else {
+            return false;
+        };
+        Stored::lend(&mut stored, processor, |heap, state, finalizing| {
             let mut root = Traced(*state);
             // SAFETY: this is the state, and the lock keeps calls out.
-            let collected = unsafe { scope::collect_idle(processor, heap, root.as_roots(), how) };
+            let (dead, heap) =
+                unsafe { scope::collect_idle(processor, heap, root.as_roots(), how) };
             *state = root.0;
-            collected
-        }))
+            finalizing.add(dead);
+            if how == Thoroughness::Whole {
+                finalizing.run_apart(processor.world().settings().stack_size);
+            }
+            (true, heap)
+        })
     }
 }
 
@@ -118,8 +134,12 @@ impl Runtime {
         let run = heap.visibility().run().id;
         let stored = Arc::new(Mutex::new(None));
         let key = self.world().idle_states().register(Arc::<Mutex<_>>::downgrade(&stored));
-        *lock_std(&stored) =
-            Some(Stored { heap: self.world().detached().put(0, heap), key, state: None });
+        *lock_std(&stored) = Some(Stored {
+            heap: self.world().detached().put(0, heap),
+            key,
+            finalizing: Finalizing::default(),
+            state: None,
+        });
         let this = Persistent {
             runtime: self.share(),
             run,
@@ -222,12 +242,15 @@ impl<K: Kind + Copy> Persistent<K> {
                 })
             };
             self.user.store(me, Relaxed);
-            let result = Stored::lend(&mut stored, processor, |heap, state| {
+            let mut dead = Vec::new();
+            let result = Stored::lend(&mut stored, processor, |heap, state, finalizing| {
+                dead = finalizing.take();
                 processor.call_on(heap, || Task::resume(processor, site, state, step))
             });
             self.user.store(0, Relaxed);
             let key = stored.as_ref().expect("it is always put back").key;
             drop(stored);
+            scope::run_destructors(dead);
             processor.world().idle_states().trim_others(processor, key);
             result
         });
@@ -238,8 +261,11 @@ impl<K: Kind + Copy> Persistent<K> {
 
 impl<K: Kind + Copy> Drop for Persistent<K> {
     fn drop(&mut self) {
-        let Some(Stored { heap, key, .. }) = wait_for(&self.stored).take() else { return };
+        let Some(Stored { heap, key, finalizing, .. }) = wait_for(&self.stored).take() else {
+            return;
+        };
         self.runtime.world().idle_states().unregister(key);
+        finalizing.finish();
         self.runtime.world().on_processor(|processor| {
             // The state was the only way into the heap, so its scope ends with no roots.
             let free = || _ = Task::outermost(processor, Location::caller(), |_| Untraced(()));

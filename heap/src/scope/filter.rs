@@ -5,9 +5,10 @@ use std::cell::Cell;
 use tallyheap_chunks::Region;
 
 use super::Heap;
+use super::sole_heap::CheckSwitch;
 use super::visibility::Run;
-use crate::object::Object;
-use crate::space::Suffix;
+use crate::object::{Object, OwnObjects};
+use crate::space::{Position, Suffix};
 
 /// A set of objects, with the part of it that was last hit. Looking up a chunk's key takes three
 /// times as long as testing a range of addresses.
@@ -54,12 +55,32 @@ pub(crate) struct Filters {
     private: Filter,
     /// Those of them in the innermost registered range. A write to one needs no barrier.
     local: Filter,
+    pub(super) checks: CheckSwitch,
+    own: Cell<OwnObjects>,
     run: Cell<Run>,
 }
 
 impl Filters {
     pub(super) fn new() -> Self {
-        Self { private: Filter::new(), local: Filter::new(), run: Cell::default() }
+        let own = Cell::new(OwnObjects { open: Region::EMPTY, first_key: 0 });
+        Self {
+            private: Filter::new(),
+            local: Filter::new(),
+            checks: CheckSwitch::new(),
+            own,
+            run: Cell::default(),
+        }
+    }
+
+    /// Whether a pointer that enters a slot has to be checked.
+    #[inline]
+    pub fn are_checks_on(&self) -> bool {
+        self.checks.get() != 0
+    }
+
+    #[inline]
+    pub fn own(&self) -> OwnObjects {
+        self.own.get()
     }
 
     #[inline]
@@ -90,16 +111,18 @@ impl Filters {
         self.local.set(Suffix::within(open));
     }
 
-    /// This undoes `narrow_local`, so the caller must count an event or a write. Either keeps the
-    /// current step of a loop from being freed.
+    /// This undoes `narrow_local`. So the caller must count an event, which keeps the current step of a
+    /// loop from being freed, or have just published, which leaves nothing older private.
     pub(super) fn refresh(&self, heap: &Heap) {
-        let (private, run) = (heap.space.suffix(heap.visibility.private()), heap.visibility.run);
+        let is_alone = heap.visibility.is_alone();
+        let private =
+            heap.space.suffix(if is_alone { Position::ORIGIN } else { heap.space.private() });
         self.private.set(private);
         self.local.set(match heap.scopes.last() {
-            _ if run.is_persistent => Suffix::within(Region::EMPTY),
             Some(scope) => private.intersect(heap.space.suffix(scope.youngest().position())),
             None => private,
         });
-        self.run.set(run);
+        self.own.set(heap.space.own_objects());
+        self.run.set(heap.visibility.run);
     }
 }

@@ -106,6 +106,13 @@ impl Frame {
         self.processor().filters.is_local(self.mark.get(), holder)
     }
 
+    /// The same, and the pointer needs no check either. One test covers both the mark and the switch.
+    #[inline]
+    pub fn is_local_without_checks(&self, holder: Object) -> bool {
+        let filters = &self.processor().filters;
+        filters.is_local(self.mark.get() | filters.checks.get(), holder)
+    }
+
     pub(super) fn take_mark(&self) -> usize {
         self.mark.replace(0) & !WATCHED
     }

@@ -15,7 +15,7 @@ use super::observer::TheNotes;
 use super::record::{Generations, Sibling};
 use super::visibility::{Run, Visibility};
 use super::{Budget, Frame, Notes, ScopeRecord};
-use crate::space::Space;
+use crate::space::{Position, Space};
 use crate::tables::{RangeStart, SideTable, Tables};
 
 pub(crate) struct Heap {
@@ -55,7 +55,7 @@ impl Heap {
 
     fn new(visibility: Visibility) -> Self {
         Self {
-            space: Space::new(visibility.run.id),
+            space: Space::new(visibility.run.id, !visibility.ancestry.is_root()),
             tables: Tables::default(),
             scopes: Vec::new(),
             shared_scopes: 0,
@@ -228,11 +228,10 @@ impl Heap {
         self.compact_remembered();
         self.alarm.join(&other.alarm);
         self.note_survivors(other.largest);
-        self.publish();
     }
 
-    /// Notes that other tasks may now reach every object of the heap.
-    pub(super) fn publish(&mut self) {
-        self.visibility.publish(self.space.position());
+    /// Whether a parallel task may have pinned an object after `start` that no slot has led it to.
+    pub(super) fn may_be_adopted(&self, start: Position) -> bool {
+        start < self.space.private() && self.visibility.has_adoptions()
     }
 }

@@ -13,7 +13,6 @@ use slab::Slab;
 use tallyheap_accounting::Bytes;
 use tallyheap_accounting::sync::lock_std;
 
-use super::safepoint::run_destructors;
 use super::{Heap, Processor, SafeRegion};
 
 /// The garbage and the open room that idle states may keep, for each processor.
@@ -28,12 +27,13 @@ pub(crate) enum Thoroughness {
     Whole,
 }
 
-/// The values whose destructors a collection has made due. They run once the state is unlocked.
+/// The values whose destructors a collection has made due.
 pub(crate) type Dead = Vec<Box<dyn Send>>;
 
 pub(crate) trait IdleState: Send + Sync {
-    /// Calls [`collect_idle`](super::collect_idle) on the state, unless it is in use.
-    fn try_collect(&self, processor: &Processor, how: Thoroughness) -> Option<Dead>;
+    /// Calls [`collect_idle`](super::collect_idle) on the state, unless it is in use. Says whether it
+    /// did. It runs no destructor on this thread.
+    fn try_collect(&self, processor: &Processor, how: Thoroughness) -> bool;
 }
 
 #[derive(Default)]
@@ -96,13 +96,14 @@ impl IdleStates {
         }
     }
 
-    /// Notes how a state's heap has been left. The caller must still have the state locked.
-    pub fn left(&self, processor: &Processor, key: usize, heap: &Heap) {
+    /// Notes how a state's heap has been left, and whether it `has_dead` values whose destructors are
+    /// waiting. The caller must still have the state locked.
+    pub fn left(&self, processor: &Processor, key: usize, heap: &Heap, has_dead: bool) {
         let mut registry = lock_std(&self.0);
         if registry.unexamined == Bytes::ZERO {
             registry.examined_at = processor.world.ledger.bytes_allocated();
         }
-        registry.set(key, heap.idle.spare, heap.idle.unexamined);
+        registry.set(key, heap.idle.spare, heap.idle.unexamined + Bytes::new(has_dead.into()));
     }
 
     /// Trims other states than the one with this `key`, until they keep no more than their share.
@@ -128,11 +129,7 @@ fn collect(processor: &Processor, state: &Weak<dyn IdleState>, how: Thoroughness
     if processor.signal.wants_stop() {
         SafeRegion::of(processor).during(|| ());
     }
-    state
-        .upgrade()
-        .and_then(|state| state.try_collect(processor, how))
-        .map(run_destructors)
-        .is_some()
+    state.upgrade().is_some_and(|state| state.try_collect(processor, how))
 }
 
 /// Collects each idle state that has been used since it last was. Says whether there was any.

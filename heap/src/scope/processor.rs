@@ -10,7 +10,9 @@ use tallyheap_sched::pool::{Signal, Worker};
 
 use super::filter::Filters;
 use super::observer::TheObserver;
-use super::{BarrierView, Frame, Heap, Job, Observer, SafeRegion, SampleView, World, sharing};
+use super::{
+    BarrierView, Frame, Heap, Job, Observer, SafeRegion, SampleView, World, sharing, sole_heap,
+};
 use crate::abort::abort_on_panic;
 use crate::space::Allocator;
 
@@ -159,6 +161,10 @@ impl Processor {
 
             heap.report();
             self.filters.refresh(heap);
+            if !innermost.is_null() {
+                // SAFETY: a processor stays where `serve` has made it.
+                unsafe { self.filters.checks.try_off() };
+            }
             // Half of the distance, so that `stops_early` can tell a budget with chunks of any size.
             let chunk =
                 Bytes::of(self.world.settings.chunk_size).min(Bytes::new(LOOK_EVERY.get() / 2));
@@ -251,7 +257,10 @@ impl Processor {
     /// heap as `job` left it. `heap` must be the first of its run, and `job` must not unwind.
     pub fn call_on<R>(&self, mut heap: Heap, job: impl FnOnce() -> R) -> (R, Heap) {
         heap.visibility.called_from(&self.heap().visibility);
-        self.run_on(heap, job)
+        sole_heap::count(1);
+        let result = self.run_on(heap, job);
+        sole_heap::count(-1);
+        result
     }
 
     /// The same for any heap, which inherits nothing from the current task.

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use tallyheap_sched::pool::{WaitLimit, WorkerState};
 
 use super::{Frame, Heap, Observer, Processor, World};
+use crate::abort::abort_on_panic;
 
 /// The heaps of a processor in a safe region. Every scope in them is registered, and every object
 /// has a header and either its value or the flag that says it is unfinished (I1).
@@ -40,16 +41,23 @@ impl<'a> SafeRegion<'a> {
 
     /// Suspends the current task and lends the heaps, until `wait` returns.
     pub fn during<R>(self, wait: impl FnOnce() -> R) -> R {
-        struct Leave<'a>(SafeRegion<'a>, *const Frame);
+        struct Leave<'a>(SafeRegion<'a>, *const Frame, usize);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
+                // A library that switches stacks can end `wait` while a run that began in it is open.
+                let processor = self.0.0;
+                let in_order = processor.is_in_safe_region.get()
+                    && processor.suspended.borrow().len() == self.2;
+                abort_on_panic(|| {
+                    assert!(in_order, "`blocking` ended while a run inside it was suspended")
+                });
                 self.0.leave();
                 // SAFETY: it is what `suspend` returned, and `wait` has ended.
                 unsafe { self.0.0.resume(self.1) };
             }
         }
         self.0.settle();
-        let _guard = Leave(self, self.0.suspend());
+        let _guard = Leave(self, self.0.suspend(), self.0.suspended.borrow().len());
         self.enter(self.0.heap.as_ptr());
         wait()
     }

@@ -71,7 +71,7 @@ fn oldest_branch(processor: &Processor, heap: &mut Heap) -> Option<Job> {
             scope.sibling = Sibling::Shared(SharedFork { done: done.clone(), pins });
             let notes = processor.observer.forked(heap.sample_view(), depth, site);
             heap.visibility.fork_shared();
-            heap.publish();
+            heap.space.publish();
             return Some(Job::Branch {
                 header,
                 site,

@@ -118,26 +118,33 @@ fn barriers(processor: &Processor) -> u64 {
 unsafe fn next_step(processor: &Processor, start: &mut Option<StepStart>) {
     let Processor { allocator, observer, activity, filters, .. } = processor;
     abort_on_panic(|| {
-        let (tables, writes) = (&mut processor.heap.borrow_mut().tables, activity.writes.get());
-        observer.close_batch(processor, &mut tables.samples);
+        let (heap, writes) = (&mut *processor.heap.borrow_mut(), activity.writes.get());
+        observer.close_batch(processor, &mut heap.tables.samples);
         // If memory is at a peak, the step's objects stay, so that the profiler sees them at the
         // next safepoint.
         if let Some(start) = start
             && start.writes == writes
+            && let position = heap.space.position_at(start.frontier)
+            && !heap.may_be_adopted(position)
             && !observer.is_peak(processor, Bytes::of(allocator.frontier().addr() - start.frontier))
         {
-            observer.freeing(&tables.samples, start.samples);
+            observer.freeing(&heap.tables.samples, start.samples);
             // SAFETY: the step has written no slot outside itself, so its objects are dead.
             unsafe {
-                tables.samples.truncate(start.samples);
-                tables.pins.truncate(start.pins);
+                heap.tables.samples.truncate(start.samples);
+                heap.tables.pins.truncate(start.pins);
                 allocator.rewind(start.frontier);
+            }
+            // An exchange publishes before it knows whether it will succeed.
+            if position < heap.space.private() {
+                heap.space.mark_private(position);
+                filters.refresh(heap);
             }
         }
         let frontier = allocator.frontier().addr();
         // A write to an object of an earlier step has to pass the barrier, to be counted.
         filters.narrow_local(frontier);
-        let (pins, samples) = (tables.pins.mark(), tables.samples.mark());
+        let (pins, samples) = (heap.tables.pins.mark(), heap.tables.samples.mark());
         *start = Some(StepStart { frontier, writes, pins, samples });
     });
 }

@@ -35,9 +35,13 @@ impl Heap {
     /// because no chunk enters or leaves those while this heap's task is in the middle of a read.
     #[inline]
     pub fn is_movable(&self, object: Object) -> bool {
-        self.space.id().index_of(object).is_none()
-            && !self.visibility.ancestry.is_inherited(object)
-            && !self.tables.pins.contains(object)
+        !self.is_own_or_inherited(object) && !self.tables.pins.contains(object)
+    }
+
+    /// Whether `object` is in this heap, or in an ancestor's and older than the fork.
+    #[inline]
+    pub fn is_own_or_inherited(&self, object: Object) -> bool {
+        self.space.id().index_of(object).is_some() || self.visibility.ancestry.is_inherited(object)
     }
 
     /// Whether some range that has `target`, or will have it after a join, may be collected without
@@ -77,10 +81,47 @@ impl BarrierView<'_> {
         self.processor.activity.pins.update(|count| count + 1);
     }
 
-    /// Notes that `value`, which has a pointer, has been stored in `slot`. Says whether that made the
-    /// remembered set longer.
+    /// Notes that a pin has been taken on the word of a parallel task's holder, which that task may
+    /// not know to be reachable.
+    pub fn note_adoption(&self) {
+        self.heap.visibility.note_adoption();
+    }
+
+    /// Pins a published object of a parallel task, to which this one has a valid pointer. The pin lasts
+    /// for as long as the object `needed_by` does, if there is one.
+    pub fn adopt(&mut self, object: Object, needed_by: Option<Object>) {
+        if !self.heap.tables.pins.contains(object) {
+            self.note_adoption();
+            let (table, place) = object.pin_table();
+            table.add(place);
+            self.pinned(object);
+        }
+        let youngest = *self.heap.innermost().youngest();
+        if let Some(older) =
+            needed_by.filter(|&by| !self.heap.space.is_after(youngest.position(), by))
+        {
+            self.processor.activity.writes.update(|count| count + 1);
+            self.heap.tables.remembered.keep_pins_for(older, youngest.tables.remembered);
+            self.heap.compact_remembered();
+        }
+    }
+
+    /// Prepares for `value` to be stored in a holder that is not private. Another task may then follow
+    /// it at once, and this one's collections will write the holder.
     #[inline]
-    pub fn wrote(&mut self, slot: SlotId, value: &impl Trace) -> bool {
+    pub fn share(&mut self, holder: Object, value: &impl Trace) {
+        if self.heap.is_movable(holder) {
+            self.adopt(holder, None);
+        }
+        if find_pointer(value, |object| !object.is_published()).is_some() {
+            self.heap.space.publish();
+            self.processor.filters.refresh(self.heap);
+        }
+    }
+
+    /// Notes that `value`, which has a pointer, has been stored in `slot`.
+    #[inline]
+    pub fn wrote(&mut self, slot: SlotId, value: &impl Trace) {
         let Self { processor, heap } = self;
         processor.activity.writes.update(|count| count + 1);
         let youngest = heap.innermost().youngest();
@@ -91,10 +132,5 @@ impl BarrierView<'_> {
         if is_longer {
             heap.compact_remembered();
         }
-        if !processor.filters.is_private(slot.holder) {
-            heap.publish();
-            processor.filters.refresh(heap);
-        }
-        is_longer
     }
 }

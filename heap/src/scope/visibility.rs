@@ -1,10 +1,14 @@
-//! Which objects a heap can trust to stay put, and which of its own others can reach.
+//! Which objects a heap can trust to stay put, and whether it has company.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use tallyheap_accounting::sync::lock_std;
 
 use super::ancestry::Ancestry;
-use crate::space::{Position, SpaceId};
+use super::sole_heap;
+use crate::space::{Loans, Position, SpaceId};
 
 /// One call of `run`, or one persistent state, with all the branches that it forks.
 #[derive(Clone, Copy, Default)]
@@ -22,24 +26,33 @@ impl Run {
     }
 }
 
+/// What the heaps of one run have taken from others by another way than a read from a slot.
+#[derive(Default)]
+struct Claims {
+    /// Whether a task has pinned such an object of a parallel task. It is set while the pointer is
+    /// borrowed, and that borrow ends before the owner's safepoint, so relaxed accesses are enough.
+    has_adopted: AtomicBool,
+    loans: Mutex<Loans>,
+}
+
 pub(crate) struct Visibility {
     pub(super) run: Run,
+    claims: Arc<Claims>,
     pub(super) ancestry: Ancestry,
     /// The forks whose second branch has been shared and not yet joined or taken back.
     shared_forks: usize,
-    /// No other task can reach what lies after this (I6).
-    private: Position,
 }
 
 impl Visibility {
     /// For the first heap of a run.
     pub(super) fn root(run: Run) -> Self {
-        Self { run, ancestry: Ancestry::default(), shared_forks: 0, private: Position::ORIGIN }
+        Self { run, ancestry: Ancestry::default(), shared_forks: 0, claims: Arc::default() }
     }
 
     /// For the heap of a branch that was forked at `fork` in this heap, whose `space` it is.
     pub(super) fn branch(&self, space: SpaceId, fork: Position) -> Self {
-        Self { ancestry: self.ancestry.branch(space, fork), ..Self::root(self.run) }
+        let (ancestry, claims) = (self.ancestry.branch(space, fork), self.claims.clone());
+        Self { run: self.run, claims, ancestry, shared_forks: 0 }
     }
 
     /// Notes that this first heap of a run is about to be used by a call from `caller`.
@@ -63,25 +76,29 @@ impl Visibility {
     /// Notes that the second branch of a fork is about to be shared.
     pub(super) fn fork_shared(&mut self) {
         self.shared_forks += 1;
+        sole_heap::count(1);
     }
 
     /// Notes that such a branch has been joined or taken back.
     pub(super) fn fork_ended(&mut self) {
         self.shared_forks -= 1;
+        sole_heap::count(-1);
     }
 
-    /// The position after which no other task can reach anything.
-    pub(super) fn private(&self) -> Position {
-        if self.is_alone() { Position::ORIGIN } else { self.private }
+    /// Notes that owners can no longer tell from their remembered slots which ranges have pins.
+    pub(super) fn note_adoption(&self) {
+        if !self.claims.has_adopted.load(Relaxed) {
+            self.claims.has_adopted.store(true, Relaxed);
+        }
     }
 
-    /// Notes that other tasks may now reach everything before `frontier`.
-    pub(super) fn publish(&mut self, frontier: Position) {
-        self.private = frontier;
+    /// Whether a parallel task may have pinned any published object.
+    pub(super) fn has_adoptions(&self) -> bool {
+        !self.is_alone() && self.claims.has_adopted.load(Relaxed)
     }
 
-    /// Notes that no other task can reach anything from `start` on.
-    pub(super) fn mark_private(&mut self, start: Position) {
-        self.private = self.private.min(start);
+    /// Lets `borrow` add to what the run has of other runs. It must run no user code.
+    pub fn with_loans<R>(&self, borrow: impl FnOnce(&mut Loans) -> R) -> R {
+        borrow(&mut lock_std(&self.claims.loans))
     }
 }

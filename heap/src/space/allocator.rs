@@ -1,6 +1,7 @@
 //! One processor's cursors, free chunks and books.
 
 use std::cell::RefCell;
+use std::ptr::NonNull;
 use std::time::Duration;
 
 use tallyheap_accounting::purpose::{Copies, Program};
@@ -8,6 +9,7 @@ use tallyheap_accounting::{Bytes, Journal, Writer};
 use tallyheap_chunks::{Bump, Exhausted, FrontierCursor, Pool, Region, Stack};
 use tallyheap_sched::policy::Limit;
 
+use super::loans;
 use crate::object::{Object, Tag};
 
 /// What a processor allocates with. Its cursors run through the open chunk of whichever
@@ -64,7 +66,14 @@ impl Allocator {
     /// Nothing may use them again, and the frontier must have been only bumped since it was there.
     #[inline]
     pub unsafe fn rewind(&self, address: usize) {
-        self.program.rewind(address);
+        let frontier = self.frontier();
+        if address != frontier.addr() {
+            let distance = frontier.addr() - address;
+            // SAFETY: the frontier was there, so it is in a chunk.
+            let start = || unsafe { NonNull::new_unchecked(frontier.wrapping_sub(distance)) };
+            loans::check(|| Region::new(start(), distance), |_| false);
+            self.program.rewind_by(distance);
+        }
     }
 
     #[inline]

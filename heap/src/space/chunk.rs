@@ -56,7 +56,7 @@ pub(super) unsafe fn free(allocator: &Allocator, chunks: Vec<HeapChunk>) {
     for chunk in chunks.into_iter().rev() {
         // SAFETY: the chunk is the caller's, and is dead.
         unsafe { allocator.poison(chunk.used()) };
-        chunk.first().tag().set_owner(0, 0);
+        chunk.first().tag().clear();
         pool.put(chunk.memory);
     }
 }
@@ -84,8 +84,8 @@ pub(super) unsafe fn sweep(allocator: &Allocator, region: Region) -> Bytes {
             let object = Object::at(rest.start());
             let size = object.size();
             rest = rest.split_at(object.address() + size).1;
-            if let Header::Marked(descriptor) = object.header() {
-                object.set_header(Header::Plain(descriptor));
+            if let Header::Marked(_) = object.header() {
+                object.flip_mark();
                 live += Bytes::of(size);
                 fill_until(object.address(), object.address() + size);
             }

@@ -7,8 +7,8 @@ use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{Region, SMALL_CHUNK};
 
 use super::chunk::{free, sweep};
-use super::{Allocator, Destination, HeapChunk, Mark, Space};
-use crate::object::{Locks, Object, Placement, Relocator, ToSpace, Treatment, WORD};
+use super::{Allocator, Destination, HeapChunk, Mark, Space, loans};
+use crate::object::{Header, Locks, Object, Placement, Relocator, ToSpace, Treatment, WORD};
 
 /// Copies beyond this many bytes go to usual chunks in any case, whose tail then hardly matters.
 const MOST_IN_SMALL_CHUNKS: Bytes = Bytes::new(1 << 20);
@@ -25,6 +25,8 @@ pub(crate) struct Evacuation<'a> {
     /// The count of the cursor for copies at the start.
     copied_before: Bytes,
     to: Destination,
+    /// Whether a parallel task can reach the range, and so may follow a slot to a copy.
+    is_exposed: bool,
     is_exhausted: Cell<bool>,
 }
 
@@ -35,8 +37,14 @@ impl<'a> Evacuation<'a> {
         start: &Mark,
         evacuates: &dyn Fn(&HeapChunk) -> bool,
         to: Destination,
+        is_exposed: bool,
     ) -> Self {
         let allocator = space.allocator();
+        if !is_exposed {
+            space.mark_private(start.position());
+        } else if let Some(open) = start.open {
+            space.chunks[open].first().tag().publish_all();
+        }
         let (boundary, condemned) = space.cut(start);
         if boundary.size() > 0 {
             // Copies cannot go where they would overwrite what is being copied.
@@ -56,6 +64,7 @@ impl<'a> Evacuation<'a> {
             condemned: RefCell::new(condemned),
             copied_before: allocator.copies.counted(),
             to,
+            is_exposed,
             is_exhausted: Cell::new(false),
         }
     }
@@ -75,6 +84,15 @@ impl<'a> Evacuation<'a> {
     pub fn for_each_chunk(&self, each: impl FnMut(Object)) {
         let straddled = self.straddled().map(|index| self.space.borrow().chunks[index].first());
         self.condemned.borrow().iter().map(HeapChunk::first).chain(straddled).for_each(each);
+    }
+
+    /// Aborts if another run has borrowed a condemned object that no pin has marked in place.
+    pub fn check_loans(&self) {
+        // SAFETY: a lent object is valid until this check fails.
+        let is_marked = |object: Object| matches!(unsafe { object.header() }, Header::Marked(_));
+        for region in self.condemned.borrow().iter().map(HeapChunk::used).chain([self.boundary]) {
+            loans::check(|| region, is_marked);
+        }
     }
 
     pub fn copied(&self) -> Bytes {
@@ -137,6 +155,12 @@ impl<'a> Evacuation<'a> {
         allocator.program.release(space.held() - start.totals.held - live);
         space.survived += live;
         space.chunk_estimate = start.totals.chunk_estimate;
+        if self.is_exposed {
+            if start.position() < space.private {
+                space.private = start.position();
+            }
+            space.publish();
+        }
     }
 }
 
@@ -146,9 +170,10 @@ impl ToSpace for Evacuation<'_> {
             return None;
         }
         let (mut space, Allocator { copies, pool, .. }) = (self.space.borrow_mut(), self.allocator);
+        let is_large = || placement.size > pool.borrow().store().chunk_size() / 2;
         let placed = match self.to {
             Destination::Small
-                if placement.align > WORD || self.copied() > MOST_IN_SMALL_CHUNKS =>
+                if placement.align > WORD || is_large() || self.copied() > MOST_IN_SMALL_CHUNKS =>
             {
                 space.place_with(copies, placement, Destination::Usual)
             }
@@ -159,6 +184,10 @@ impl ToSpace for Evacuation<'_> {
             to => space.place_with(copies, placement, to),
         };
         self.is_exhausted.set(placed.is_err());
-        placed.ok()
+        placed.ok().inspect(|copy| {
+            if self.is_exposed {
+                copy.tag().publish_all();
+            }
+        })
     }
 }

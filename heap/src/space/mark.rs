@@ -1,5 +1,7 @@
 //! Points in the history of a space, at which ranges begin.
 
+use std::cmp::Ordering;
+
 use tallyheap_accounting::Bytes;
 use tallyheap_chunks::Region;
 
@@ -47,7 +49,7 @@ impl Mark {
 }
 
 /// The place of a [`Mark`], without its figures. Later positions compare greater.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub(super) chunks: usize,
     pub(super) open: Option<usize>,
@@ -61,5 +63,20 @@ impl Position {
     #[inline]
     pub fn precedes(self, index: usize, object: Object) -> bool {
         index >= self.chunks || self.open == Some(index) && object.address() >= self.address
+    }
+}
+
+impl PartialOrd for Position {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        // Closing a chunk comes after every position in it.
+        let key =
+            |at: &Self| (at.chunks, at.open.map_or((usize::MAX, 0), |open| (open, at.address)));
+        Some(key(self).cmp(&key(other)))
+    }
+}
+
+impl PartialEq for Position {
+    fn eq(&self, other: &Self) -> bool {
+        self.partial_cmp(other) == Some(Ordering::Equal)
     }
 }

@@ -13,7 +13,9 @@ mod allocator;
 mod chunk;
 mod evacuation;
 mod key;
+mod loans;
 mod mark;
+mod privacy;
 mod spans;
 
 use std::ptr::NonNull;
@@ -26,10 +28,11 @@ pub(crate) use allocator::Allocator;
 pub(crate) use chunk::HeapChunk;
 pub(crate) use evacuation::Evacuation;
 pub(crate) use key::SpaceId;
+pub(crate) use loans::Loans;
 pub(crate) use mark::{Mark, Position, Totals};
 pub(crate) use spans::{Census, CensusRow, Span, Suffix};
 
-use crate::object::{self, Object, Placement};
+use crate::object::{self, Object, Placement, WORD};
 use key::UniqueId;
 
 /// The chunks that new objects or copies go to.
@@ -63,13 +66,18 @@ pub(crate) struct Space {
     stranded: Bytes,
     survived: Bytes,
     chunk_estimate: Bytes,
+    private: Position,
+    /// Whether it is a stolen branch's. Many of those can wait at once, so each starts with a small chunk.
+    is_branch: bool,
+    /// How many rewinds have gone back to a cramped chunk since it last moved on from one.
+    cramped_rewinds: u32,
     /// What the ledger has been told.
     reported: Occupancy,
 }
 
 impl Space {
     /// An empty space that is not attached.
-    pub fn new(run: u64) -> Self {
+    pub fn new(run: u64, is_branch: bool) -> Self {
         Self {
             id: UniqueId::new(),
             run,
@@ -81,6 +89,9 @@ impl Space {
             stranded: Bytes::ZERO,
             survived: Bytes::ZERO,
             chunk_estimate: Bytes::ZERO,
+            private: Position::ORIGIN,
+            is_branch,
+            cramped_rewinds: 0,
             reported: Occupancy::default(),
         }
     }
@@ -254,11 +265,22 @@ impl Space {
         }
     }
 
-    /// Closes the open chunk and opens a new one. Nothing changes if there is none to be had.
-    pub fn refill(&mut self) -> Result<(), Exhausted> {
-        self.refill_with(&self.allocator().program, Destination::Usual)
+    /// Call it after a rewind to a chunk with little room. A run of small scopes that all begin there
+    /// would each take a chunk and give it back. Moving on costs the tail once, but a branch puts that
+    /// off for a while, in case it is about to wait. Without memory, staying is fine too.
+    pub fn leave_cramped_chunk(&mut self) {
+        self.cramped_rewinds += 1;
+        if !self.is_branch || self.cramped_rewinds == 16 {
+            self.cramped_rewinds = 0;
+            let _ = self.refill_with(&self.allocator().program, Destination::Usual);
+        }
     }
 
+    pub fn is_branch(&self) -> bool {
+        self.is_branch
+    }
+
+    /// Closes the open chunk and opens a new one. Nothing changes if there is none to be had.
     fn refill_with<P: Purpose>(
         &mut self,
         cursor: &FrontierCursor<P>,
@@ -281,7 +303,13 @@ impl Space {
     pub fn place(&mut self, placement: Placement) -> Result<Object, Exhausted> {
         let (Allocator { program, pool, .. }, Placement { size, offset, align }) =
             (self.allocator(), placement);
-        if size + placement.gap(0) <= pool.borrow().store().chunk_size() / 2 {
+        if self.is_branch
+            && self.allocated() == Bytes::ZERO
+            && size + placement.gap(0) <= SMALL_CHUNK / 2
+            && align <= WORD
+        {
+            return self.place_with(program, placement, Destination::Small);
+        } else if size + placement.gap(0) <= pool.borrow().store().chunk_size() / 2 {
             return self.place_with(program, placement, Destination::Usual);
         }
         let (memory, gap) = pool.borrow_mut().take_large(size, offset, align)?;
@@ -351,7 +379,11 @@ impl Space {
     pub unsafe fn rewind(&mut self, start: &Mark) {
         let allocator = self.allocator();
         allocator.program.release(self.held() - start.totals.held);
+        self.mark_private(start.position());
         let (boundary, chunks) = self.cut(start);
+        for region in chunks.iter().map(HeapChunk::used).chain([boundary]) {
+            loans::check(|| region, |_| false);
+        }
         // SAFETY: the range is dead, and no longer part of the space.
         unsafe {
             allocator.poison(boundary);
@@ -367,5 +399,6 @@ impl Space {
         self.survived += other.survived;
         self.chunk_estimate += other.chunk_estimate;
         other.chunks.into_iter().for_each(|chunk| _ = self.push(chunk));
+        self.publish();
     }
 }

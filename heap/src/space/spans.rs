@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use tallyheap_chunks::Region;
 
 use super::{Position, Space};
-use crate::object::{self, Descriptor, Object, Row};
+use crate::object::{self, Descriptor, Object, OwnObjects, Row};
 
 /// The part of a chunk that is in one range, and in none further in. It borrows its space, so none
 /// of its objects moves or is freed.
@@ -107,6 +107,11 @@ impl Suffix {
 }
 
 impl Space {
+    pub fn own_objects(&self) -> OwnObjects {
+        let open = self.open.map_or(Region::EMPTY, |index| self.chunks[index].memory.region());
+        OwnObjects { open, first_key: self.id().key(0) }
+    }
+
     pub fn suffix(&self, start: Position) -> Suffix {
         let open = self.open.map_or(Region::EMPTY, |index| {
             let whole = self.chunks[index].memory.region();

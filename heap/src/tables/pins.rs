@@ -32,6 +32,11 @@ impl Pins {
             && (self.order[self.set.len()..].contains(&object) || self.set.contains(&object))
     }
 
+    /// The pins from position `from` on.
+    pub fn since(&self, from: usize) -> &[Object] {
+        &self.order[from..]
+    }
+
     /// Takes over a pin that has been counted in the pin table of an object which is not in the list.
     pub fn push(&mut self, object: Object) {
         self.order.push(object);

@@ -33,10 +33,16 @@ impl Card {
         self.holder
     }
 
+    /// A card without slots only stands for an older object that needs the range's pins.
+    #[inline]
+    pub fn has_slots(self) -> bool {
+        self.slots != 0
+    }
+
     /// The indices of the remembered slots.
     #[inline]
     pub fn indices(self) -> impl Iterator<Item = usize> {
-        let rests = std::iter::successors(Some(self.slots), |rest| {
+        let rests = std::iter::successors(self.has_slots().then_some(self.slots), |rest| {
             Some(rest & (rest - 1)).filter(|&rest| rest != 0)
         });
         rests.map(move |rest| 32 * self.number as usize + rest.trailing_zeros() as usize)
@@ -93,6 +99,14 @@ impl Remembered {
                 self.cards.push(Card { holder, number, slots: bit });
                 true
             }
+        }
+    }
+
+    /// Keeps each range that lacks `object` from being freed whole, and so from giving up its pins.
+    /// The innermost range's part begins at `from`.
+    pub fn keep_pins_for(&mut self, object: Object, from: usize) {
+        if self.cards[from..].last().is_none_or(|last| last.holder != object) {
+            self.cards.push(Card { holder: object, number: 0, slots: 0 });
         }
     }
 

@@ -42,7 +42,8 @@ pointer! {
     /// however wide it is. `set` releases and `get` acquires, so a reader sees all that the writer
     /// did before. Two refs are equal if they are the same ref.
     ///
-    /// Every method panics if the task belongs to another run than the ref.
+    /// Every method panics if the task belongs to another run than the ref, or if some library has lent
+    /// it a ref that a parallel task has kept to itself.
     Ref<'h, T>: Slots<T, false>
 }
 
@@ -105,7 +106,7 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     fn new_holder<T: Trace, const MANY: bool>(&self, len: usize, value: T) -> Object {
-        barrier::check_storable(self.processor(), &value);
+        barrier::admit(self.processor(), &value);
         let holder = self.frame().reserve::<Slots<T, MANY>>(len);
         // SAFETY: the holder is new, and has `len` slots.
         unsafe {
@@ -139,7 +140,8 @@ impl<T: Trace + Copy> Ref<'_, T> {
     ///
     /// # Panics
     /// If the ref belongs to a [`Persistent`](crate::Persistent) state and the value reaches an
-    /// object of another run. After the write, with an [`AllocError`](crate::AllocError), if there
+    /// object of another run, or if the value reaches an object that a parallel task has kept to
+    /// itself. After the write, with an [`AllocError`](crate::AllocError), if there
     /// is no memory to remember more slots.
     #[inline]
     #[track_caller]

@@ -79,7 +79,7 @@ fn soak() {
                 let (expected, bytes) = model::run(&program);
                 assert_eq!(interpreter::run(&rt, &program), expected, "{program:?}");
                 seed += 1;
-                allocated += bytes + racy::play(&rt, seed).bytes;
+                allocated += bytes + racy::play(&rt, seed, true).bytes;
             }
         });
         rt.stop_recording().unwrap();

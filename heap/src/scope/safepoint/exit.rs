@@ -3,7 +3,7 @@
 use tallyheap_accounting::Bytes;
 use tallyheap_sched::policy::{Action, Past, Safepoint, Situation};
 
-use super::{AtSafepoint, FORCED};
+use super::{ADOPTED, AtSafepoint, FORCED};
 use crate::scope::record::Sibling;
 use crate::scope::{Heap, Observer, ScopeRecord};
 use crate::space::Destination;
@@ -24,7 +24,14 @@ impl AtSafepoint<'_, '_> {
             if let Some(parent) = self.heap.scopes.last_mut() {
                 parent.eagerness = parent.eagerness.saturating_sub(1);
             }
-            // SAFETY: there are no roots, and no slot points into the range.
+            if self.heap.may_be_adopted(start.position()) {
+                let past = self.collect(start, &self.situation(start), ADOPTED, Destination::Usual);
+                if self.heap.held_after(start) > Bytes::ZERO {
+                    self.heap.note_survivors(past);
+                    return scope.sibling;
+                }
+            }
+            // SAFETY: there are no roots, and no slot or pin leads into the range.
             unsafe { self.discard(start, forced) };
             return scope.sibling;
         }

@@ -4,7 +4,7 @@ use tallyheap_accounting::Bytes;
 use tallyheap_chunks::SMALL_CHUNK;
 use tallyheap_sched::policy::{Action, Decision, Extent, LoopHistory, Past, Situation};
 
-use super::{AtSafepoint, FORCED};
+use super::{ADOPTED, AtSafepoint, FORCED};
 use crate::scope::idle::{IdleFigures, Thoroughness};
 use crate::scope::record::Generations;
 use crate::space::Destination;
@@ -18,15 +18,23 @@ impl AtSafepoint<'_, '_> {
         let scope = self.heap.innermost();
         let (whole, forced) = (scope.start, std::mem::take(&mut scope.forced));
         (scope.leftover, scope.eagerness) = (Bytes::ZERO, 0);
-        if self.roots.is_none()
-            && !self.heap.tables.remembered.any_outside(&whole, &self.heap.space)
-        {
+        let has_slots = || self.heap.tables.remembered.any_outside(&whole, &self.heap.space);
+        let mut is_dead = self.roots.is_none() && !has_slots();
+        if is_dead && self.heap.may_be_adopted(whole.position()) {
+            let (now, _) = self.loop_situation();
+            // Once pins have kept something, the policy paces the loop like any other.
+            if now.range.survived == Bytes::ZERO || now.previous == Past::default() {
+                self.collect_generations(&now, ADOPTED, Destination::Usual);
+            }
+            is_dead = self.heap.held_after(&whole) == Bytes::ZERO;
+        }
+        if is_dead {
             self.announce_reclaiming(&whole);
             let allocated = self.heap.space.allocated();
             let scope = self.heap.innermost();
             (scope.generations, scope.largest, scope.allocated_then) =
                 (None, Past::default(), allocated);
-            // SAFETY: there are no roots, and no slot points into the range.
+            // SAFETY: there are no roots, and no slot or pin leads into the range.
             unsafe { self.discard(&whole, forced) };
         } else {
             let (now, history) = self.loop_situation();

@@ -18,6 +18,7 @@ use crate::space::Destination;
 use crate::tables::{RangeStart, SideTable};
 
 const FORCED: Decision = Decision::new(Action::Collect, "forced");
+const ADOPTED: Decision = Decision::new(Action::Collect, "parallel tasks may have pins");
 
 /// Ends the innermost scope: frees its range, collects it, or leaves it to the parent.
 ///
@@ -65,7 +66,7 @@ pub(crate) unsafe fn collect_idle(
 }
 
 /// Destructors are user code, so every heap must be in order.
-pub(super) fn run_destructors(dead: Dead) {
+pub(crate) fn run_destructors(dead: Dead) {
     for value in dead {
         // The panic hook has reported it. No task is to blame, so none is unwound.
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
@@ -146,19 +147,23 @@ impl<'r> AtSafepoint<'_, 'r> {
         verifier::check(world, heap, start, roots.as_deref(), "before");
         let began = Instant::now();
         heap.report();
+        let may_be_adopted = heap.may_be_adopted(start.position());
         let Heap { space, tables, visibility, .. } = &mut **heap;
         let (allocator, locks) = (&processor.allocator, &world.locks);
         let has_parallel_tasks = !visibility.is_alone();
         let put_back = (self.kind != Safepoint::Step).then_some(world.settings.chunk_size / 2);
-        let collection =
-            Collection { allocator, space, tables, start, roots, locks, has_parallel_tasks };
+        let collection = Collection {
+            allocator,
+            space,
+            tables,
+            start,
+            roots,
+            locks,
+            has_parallel_tasks,
+            may_be_adopted,
+        };
         // SAFETY: the roots are complete at a safepoint (I3).
         let outcome = unsafe { collection.run(to, put_back) };
-        if outcome.is_exposed {
-            heap.publish()
-        } else {
-            heap.visibility.mark_private(start.position())
-        }
         let pause = began.elapsed();
         verifier::check(world, heap, start, roots.as_deref(), "after");
         world.freeze.set_delayed(processor.index(), false);
@@ -174,25 +179,22 @@ impl<'r> AtSafepoint<'_, 'r> {
     /// takes place first.
     ///
     /// # Safety
-    /// No root and no slot may point into the range.
+    /// No root, no slot and no pin may point into the range.
     unsafe fn discard(&mut self, start: &RangeStart, forced: bool) {
         let spilled = self.heap.space.has_left_boundary(&start.space);
         if forced {
             self.collect(start, &self.situation(start), FORCED, Destination::Usual);
         }
-        let Heap { space, tables, visibility, scopes, .. } = &mut *self.heap;
+        let Heap { space, tables, scopes, .. } = &mut *self.heap;
         self.processor.observer.freeing(&tables.samples, start.tables.samples);
         // SAFETY: nothing points into the range, and the tables go first, while it is intact.
         unsafe {
             tables.truncate(start.tables);
             space.rewind(&start.space);
         }
-        visibility.mark_private(start.position());
-        // A run of small scopes that all begin at the very end of a chunk would each take a chunk
-        // and give it back. Moving on costs the tail once. Without memory, staying is fine too.
-        let is_cramped = start.space.room() < self.processor.world.settings.chunk_size / 16;
+        let is_cramped = start.space.room() <= self.processor.world.settings.chunk_size / 16;
         if spilled && is_cramped && !scopes.is_empty() {
-            let _ = space.refill();
+            space.leave_cramped_chunk();
         }
     }
 }

@@ -1,12 +1,14 @@
 //! A task that does random things to the objects that it knows.
 
 use std::collections::HashSet;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use tallyheap::{Gc, Ref, Runtime, Task};
 
+use super::desk::Desk;
 use super::objects::{Body, Held, NODE, Node, TEXT, WIDE, Wide, mix};
 use crate::random::effects::{Tokens, catch, throw};
 use crate::support::{Flag, KIB, PATIENCE, SMALL_CHUNK, object_bytes, slice_bytes};
@@ -22,6 +24,8 @@ pub struct Log {
     pub written: HashSet<(u64, Option<usize>, u64)>,
     pub read: Vec<(u64, usize, u64)>,
     pub increments: u64,
+    /// The uses of lent objects that worked, and those that were refused.
+    pub borrowed: [u64; 2],
     /// The most stolen branches that were around one task.
     pub stolen_depth: u32,
 }
@@ -29,6 +33,10 @@ pub struct Log {
 /// What all the tasks of a run have in common.
 pub struct Stage<'a> {
     pub rt: &'a Runtime,
+    /// If so, no object may hold a lent pointer. One that is refused would be garbage that points to
+    /// freed memory, and the check of a snapshot allows for none.
+    pub has_snapshots: bool,
+    pub desks: [Desk; 2],
     pub tokens: Tokens,
     pub log: Mutex<Log>,
 }
@@ -62,6 +70,7 @@ impl Drop for Actor<'_> {
         log.written.extend(self.log.written.drain());
         log.read.append(&mut self.log.read);
         log.increments += self.log.increments;
+        log.borrowed = [0, 1].map(|i| log.borrowed[i] + self.log.borrowed[i]);
         log.stolen_depth = log.stolen_depth.max(self.stolen_depth);
     }
 }
@@ -228,6 +237,47 @@ impl<'a> Actor<'a> {
             u64::from(counter.compare_exchange(t, old, t.alloc(*old + 1)).is_ok());
     }
 
+    /// Offers a new or a known node to the other tasks, and goes on working with it meanwhile.
+    fn lend<'h>(&mut self, t: &'h Task, known: &Known<'h>, fuel: usize) -> Vec<Held<'h>> {
+        let lent = if self.one_in(2) { self.fresh(t, known) } else { self.pick(&known.nodes) };
+        self.stage.desks[self.below(2)].lend(t, lent, || {
+            thread::sleep(Duration::from_micros(1));
+            self.work(t, known.with(&[lent]), fuel)
+        })
+    }
+
+    /// Stores a node that is on offer, or uses its slots. That must work or be refused. Returns what
+    /// it has read, which has to stay valid after the loan.
+    fn borrow<'h>(&mut self, t: &'h Task, known: &Known<'h>) -> Option<Held<'h>> {
+        let (desk, (holder, index)) = (&self.stage.desks[self.below(2)], self.slot(known));
+        let outcome = desk.borrow(|lent| {
+            let (body, own) = (lent.check().node.body, self.pick(&known.nodes));
+            panic::catch_unwind(AssertUnwindSafe(|| {
+                let ((holder, index), value) = match self.below(3) {
+                    0 if body.slots() > 0 => {
+                        let value = body.get(t, 0).check();
+                        self.log.read.push((lent.node.id, 0, value.seal));
+                        return Some(value.first);
+                    }
+                    1 if body.slots() > 0 => ((lent, 0), own),
+                    2 if lent.node.weight <= EMBEDDABLE && !self.stage.has_snapshots => {
+                        ((holder, index), self.node(t, Body::Pair(lent.node, lent.node)))
+                    }
+                    _ => ((holder, index), lent),
+                };
+                let (body, value) = (holder.node.body, Wide::new(value, own));
+                body.set(t, index, value);
+                self.log.written.insert((holder.node.id, Some(index), body.fit(value).seal));
+                None
+            }))
+        })?;
+        self.log.borrowed[usize::from(outcome.is_err())] += 1;
+        outcome.unwrap_or_else(|payload| match payload.downcast_ref::<String>() {
+            Some(message) if message.contains("parallel task") => None,
+            _ => panic::resume_unwind(payload),
+        })
+    }
+
     /// Does about `fuel` operations, checks all that it learnt, and returns some of that.
     fn work<'h>(&mut self, t: &'h Task, mut known: Known<'h>, mut fuel: usize) -> Vec<Held<'h>> {
         let inherited = known.nodes.len();
@@ -256,6 +306,12 @@ impl<'a> Actor<'a> {
                 // With fewer cores than processors, this is what interleaves the tasks.
                 70..73 => thread::sleep(Duration::from_micros(1)),
                 73 if self.one_in(3) => throw(0),
+                74..78 => known.nodes.extend(self.borrow(t, &known)),
+                78..80 => {
+                    let share = self.below(fuel / 4 + 1);
+                    fuel -= share;
+                    known.nodes.extend(self.lend(t, &known, share));
+                }
                 _ => {
                     let share = self.below(fuel / 2 + 1);
                     fuel -= share;

@@ -1,10 +1,13 @@
 //! Random programs whose branches race on shared slots while they collect.
 //!
+//! Tasks also lend each other nodes and holders behind the runtime's back, which it may refuse.
+//!
 //! The schedule decides what such a program does, so there is no model. Instead every object
 //! checks itself, every value read must have been written to that slot, and the books must agree
 //! with the tasks' own counts. A seed makes a failure likely again, but not certain.
 
 mod actor;
+mod desk;
 mod objects;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -19,8 +22,14 @@ use actor::{Actor, Log, Stage};
 /// One of these programs takes about as long as this many of the others.
 const COST: u32 = 4;
 
-pub fn play(rt: &Runtime, seed: u64) -> Log {
-    let stage = Stage { rt, tokens: Default::default(), log: Default::default() };
+pub fn play(rt: &Runtime, seed: u64, has_snapshots: bool) -> Log {
+    let stage = Stage {
+        rt,
+        has_snapshots,
+        desks: Default::default(),
+        tokens: Default::default(),
+        log: Default::default(),
+    };
     let counter = rt.run(|t| Actor::new(&stage, seed).play(t));
     stage.tokens.assert_each_dropped_once();
     let log = stage.log.into_inner().unwrap();
@@ -36,13 +45,16 @@ pub fn play(rt: &Runtime, seed: u64) -> Log {
 fn race(procs: usize, stress: bool) {
     let cases = Config::default().cases.div_ceil(COST);
     let (mut entanglements, mut pinned, mut stolen_depth) = (0, 0, 0);
+    let mut borrowed = [0; 2];
     super::until_exercised(|batch| {
         for case in batch * cases..(batch + 1) * cases {
             let seed = objects::mix(case.into(), 2 * procs as u64 + u64::from(stress));
             let rt = small_chunks(procs).stress(stress).build().unwrap();
             let watched = super::watch(&rt, case);
+            let has_snapshots = case % 3 == 1;
             let log = panic::catch_unwind(AssertUnwindSafe(|| {
-                under_snapshots(&rt, usize::from(case % 3 == 1), || play(&rt, seed)).0
+                under_snapshots(&rt, usize::from(has_snapshots), || play(&rt, seed, has_snapshots))
+                    .0
             }))
             .unwrap_or_else(|_| panic!("case {case} failed, with the seed {seed}"));
             let stats = assert_books(&rt, log.bytes);
@@ -50,15 +62,22 @@ fn race(procs: usize, stress: bool) {
             watched(log.bytes);
             entanglements += stats.entanglements;
             pinned += stats.peak_unmovable.get();
+            borrowed = [0, 1].map(|i| borrowed[i] + log.borrowed[i]);
             stolen_depth = log.stolen_depth.max(stolen_depth);
         }
         if procs == 1 {
-            assert_eq!((entanglements, pinned), (0, 0), "a lone processor was entangled");
+            assert_eq!(
+                (entanglements, pinned, borrowed[1]),
+                (0, 0, 0),
+                "a lone processor was entangled"
+            );
             Ok(())
         } else if entanglements == 0 {
             Err("no program was entangled")
         } else if pinned == 0 {
             Err("no collection left an object pinned")
+        } else if borrowed.contains(&0) {
+            Err("lent objects were not both used and refused")
         } else if procs > 2 && stolen_depth < 2 {
             Err("no stolen branch had a branch stolen")
         } else {

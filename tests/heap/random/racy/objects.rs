@@ -78,7 +78,7 @@ impl<'h> Body<'h> {
         }
     }
 
-    pub fn get(self, t: &'h Task, index: usize) -> Wide<'h> {
+    pub fn get<'c>(self, t: &'c Task, index: usize) -> Wide<'c> {
         match self {
             Self::NarrowRef(slot) => Wide::of(slot.get(t)),
             Self::WideRef(slot) => slot.get(t),

@@ -1,0 +1,77 @@
+//! Switching off the checks of stored pointers while the process has only one heap in use.
+//!
+//! A task can then have no pointer but its own. Whoever brings another heap into use switches the
+//! checks on first, under the lock. An object of that heap can reach the first task only through
+//! some synchronisation after that, which also makes the switch visible, so its load is relaxed.
+
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tallyheap_accounting::sync::lock_std;
+
+/// A switch's value while the checks are on. It is above all addresses.
+const ON: usize = 1 << 63;
+
+/// The calls of runs and states that are in progress, and the forks that are shared. It changes
+/// under the lock, and is only a hint outside it.
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+/// The one switch that is off.
+static OFF: Mutex<Option<Off>> = Mutex::new(None);
+
+struct Off(NonNull<AtomicUsize>);
+
+// SAFETY: it points to an atomic, which takes itself out of `OFF` before it is dropped.
+unsafe impl Send for Off {}
+
+impl Drop for Off {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { self.0.as_ref() }.store(ON, Relaxed);
+    }
+}
+
+/// Notes that a heap has come into use or gone out of it.
+pub(super) fn count(change: isize) {
+    let mut off = lock_std(&OFF);
+    *off = None;
+    IN_USE.store(IN_USE.load(Relaxed).strict_add_signed(change), Relaxed);
+}
+
+/// One processor's switch.
+pub(super) struct CheckSwitch(AtomicUsize);
+
+impl CheckSwitch {
+    pub fn new() -> Self {
+        Self(AtomicUsize::new(ON))
+    }
+
+    /// Zero while the checks are off, and else a value above all addresses.
+    #[inline]
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    /// Switches the checks off if only one heap is in use. If that is another processor's, this one
+    /// can run no task before the count changes again.
+    ///
+    /// # Safety
+    /// The switch must not move from now on.
+    #[inline]
+    pub unsafe fn try_off(&self) {
+        if self.get() == ON && IN_USE.load(Relaxed) == 1 {
+            let mut off = lock_std(&OFF);
+            if IN_USE.load(Relaxed) == 1 {
+                *off = Some(Off(NonNull::from(&self.0)));
+                self.0.store(0, Relaxed);
+            }
+        }
+    }
+}
+
+impl Drop for CheckSwitch {
+    fn drop(&mut self) {
+        *lock_std(&OFF) = None;
+    }
+}
