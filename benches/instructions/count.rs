@@ -26,7 +26,7 @@ const CASES: [Case; 10] = [
         (0..times).for_each(|_| _ = black_box(black_box(cell).get(t)));
     }),
     ("set", 19.0, set),
-    ("push", 43.0, push),
+    ("push", 37.0, push),
     ("set, checked", 30.0, |t, times| beside_another_heap(|| set(t, times))),
     ("push, checked", 90.0, |t, times| beside_another_heap(|| push(t, times))),
     ("copy", 112.0, copy),
@@ -49,7 +49,7 @@ fn set(t: &Task, times: u64) {
 
 /// Allocates a list cell, and stores it in the task's own ref.
 fn push(t: &Task, times: u64) {
-    let (cell, mut head) = (t.new_ref(None), None);
+    let (cell, mut head) = (t.new_ref(None::<Gc<Link>>), None);
     for i in 0..times {
         head = Some(t.alloc(Link(i, head)));
         black_box(cell).set(t, head);

@@ -24,12 +24,12 @@ const LENT: &str = "this value reaches an object of a parallel task that it did 
                     Array: tasks may pass pointers only by capture, as results, and through those";
 const OTHER_RUN: &str = "a persistent state cannot hold an object of another run: copy it instead";
 
-/// Whether all pointers of `value` are to private objects that have been checked.
+/// Whether all pointers of `value` are to objects of the task's own that have been checked, or whose
+/// children have.
 #[inline]
 pub(super) fn is_admitted(processor: &Processor, value: &impl Trace) -> bool {
     // SAFETY: the value's pointers are valid while it is borrowed.
-    let is_fine = |object| processor.filters().is_private(object) && unsafe { object.is_checked() };
-    find_pointer(value, |object| !is_fine(object)).is_none()
+    find_pointer(value, |object| !unsafe { is_closed(processor, object) }).is_none()
 }
 
 /// Makes all that `value` reaches last for as long as it may be in a slot.
@@ -44,7 +44,10 @@ pub(crate) fn admit<T: Trace>(processor: &Processor, value: &T) {
         let mut refusal = None;
         find_pointer(value, |object| {
             // SAFETY: the value's pointers are valid while it is borrowed.
-            refusal = unsafe { admit_pointer(processor, object, site) }.err();
+            refusal = unsafe {
+                (!is_closed(processor, object)).then(|| search(processor, object, site).err())
+            }
+            .flatten();
             refusal.is_some()
         });
         if let Some(refusal) = refusal {
@@ -62,23 +65,14 @@ pub(super) fn refuse(message: &str) -> ! {
 /// # Safety
 /// `object` must be valid, and stay put with all that it reaches.
 #[inline]
-unsafe fn admit_pointer(
-    processor: &Processor,
-    object: Object,
-    site: scope::Site,
-) -> Result<(), &'static str> {
+unsafe fn is_closed(processor: &Processor, object: Object) -> bool {
     let own = processor.filters().own();
     // SAFETY: the object is valid, and it is flagged only if it is this task's.
-    unsafe {
-        if own.contains(object) && (object.is_checked() || object.check_children(&own)) {
-            return Ok(());
-        }
-        search(processor, object, site)
-    }
+    own.contains(object) && unsafe { object.is_checked() || object.check_children(own) }
 }
 
 /// # Safety
-/// As for `admit_pointer`.
+/// As for `is_closed`.
 #[inline(never)]
 unsafe fn search(
     processor: &Processor,
@@ -135,7 +129,7 @@ unsafe fn search(
 /// the pointers between heaps need loans of their own.
 ///
 /// # Safety
-/// As for `admit_pointer`.
+/// As for `is_closed`.
 unsafe fn borrow(
     root: Object,
     run: u64,

@@ -62,12 +62,7 @@ impl<T: Trace> Place<T> {
     pub fn write(self, task: &Frame, value: T) {
         let (processor, Self { id, slot }) = (task.acting(), self);
         let unobserved = match T::HAS_POINTERS {
-            true => {
-                task.is_local_without_checks(id.holder)
-                    || processor.filters().are_checks_on()
-                        && task.is_local(id.holder)
-                        && is_admitted(processor, &value)
-            }
+            true => task.can_write_plainly(id.holder, || is_admitted(processor, &value)),
             false => processor.filters().is_private(id.holder),
         };
         if unobserved {
@@ -166,7 +161,7 @@ fn read_shared<T: Trace>(processor: &Processor, holder: Object, slot: Slot<T>) -
 #[track_caller]
 fn write_checked<T: Trace>(task: &Frame, id: SlotId, slot: Slot<T>, value: T) {
     admit(task.processor(), &value);
-    if task.processor().filters().are_checks_on() && task.is_local(id.holder) {
+    if task.processor().filters().are_checks_on() && task.can_write_plainly(id.holder, || true) {
         // SAFETY: no other task can reach a private holder (I6).
         unsafe { slot.store_private(&value) }
     } else {

@@ -58,6 +58,23 @@ pub(crate) enum Header {
     Filler(usize),
 }
 
+/// The first word of a new object.
+#[derive(Clone, Copy)]
+pub(crate) struct NewHeader(*const Descriptor);
+
+impl NewHeader {
+    #[inline]
+    pub fn of(descriptor: &'static Descriptor) -> Self {
+        let is_checked = descriptor.pointers.is_none() || descriptor.relocate_slot.is_some();
+        Self(ptr::from_ref(descriptor).wrapping_byte_add(if is_checked { CHECKED } else { 0 }))
+    }
+
+    pub fn descriptor(self) -> &'static Descriptor {
+        // SAFETY: this undoes `of`.
+        unsafe { &*self.0.map_addr(|address| address & !CHECKED) }
+    }
+}
+
 /// The address of an object's header.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
@@ -111,7 +128,8 @@ impl Object {
     /// Where the object is now, or `None` if it is dead.
     ///
     /// # Safety
-    /// A collection must have traced the object's range, and not yet have released it.
+    /// A collection must have traced the object or its whole range, and not yet have released that.
+    #[inline]
     pub unsafe fn survivor(self) -> Option<Self> {
         // SAFETY: the memory has not been released, so the header is intact.
         match unsafe { self.header() } {
@@ -134,12 +152,10 @@ impl Object {
     /// # Safety
     /// The memory must be the caller's own, and large enough.
     #[inline]
-    pub unsafe fn begin(self, descriptor: &'static Descriptor, len: Option<usize>) {
+    pub unsafe fn begin(self, header: NewHeader, len: Option<usize>) {
         // SAFETY: the caller's promise.
         unsafe {
-            let is_checked = descriptor.pointers.is_none() || descriptor.relocate_slot.is_some();
-            let header = ptr::from_ref(descriptor).cast::<u8>();
-            self.0.cast().write(header.wrapping_add(if is_checked { CHECKED } else { 0 }));
+            self.0.cast().write(header.0);
             if let Some(len) = len {
                 self.length().write(len);
             }

@@ -72,10 +72,10 @@ impl<'a> Relocator<'a> {
                     return if in_place { self.keep(object) } else { object };
                 }
             }
-            match object.header() {
-                Header::Plain(_) => self.copy::<S>(object),
-                Header::Forwarded(copy) => copy,
-                _ => object,
+            if let Header::Plain(_) = object.header() {
+                self.copy::<S>(object)
+            } else {
+                object.survivor().unwrap_or(object)
             }
         }
     }

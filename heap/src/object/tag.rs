@@ -1,5 +1,6 @@
 //! What can be learnt about a chunk from the address of an object in it.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
@@ -119,17 +120,26 @@ impl Object {
 }
 
 /// The objects of one space, in a form that is quick to test.
-#[derive(Clone, Copy)]
 pub(crate) struct OwnObjects {
     /// The open chunk, where most that are tested lie.
-    pub open: Region,
+    open: Cell<Region>,
     /// The key of the first chunk.
-    pub first_key: u64,
+    first_key: Cell<u64>,
 }
 
 impl OwnObjects {
+    pub fn none() -> Self {
+        Self { open: Cell::new(Region::EMPTY), first_key: Cell::new(u64::MAX) }
+    }
+
+    pub fn set(&self, open: Region, first_key: u64) {
+        self.open.set(open);
+        self.first_key.set(first_key);
+    }
+
     #[inline]
     pub fn contains(&self, object: Object) -> bool {
-        self.open.contains(object.address()) || object.key() >> 32 == self.first_key >> 32
+        self.open.get().contains(object.address())
+            || object.key() >> 32 == self.first_key.get() >> 32
     }
 }

@@ -10,7 +10,7 @@ use tallyheap_profile::ScopeId;
 
 use super::Sampling;
 use super::headers::Wanted;
-use crate::object::{self, Object, WORD};
+use crate::object::{self, NewHeader, Object, WORD};
 use crate::scope::{Frame, Processor, Request};
 use crate::tables::{Sample, Samples};
 
@@ -43,7 +43,7 @@ impl Sampling {
         let descriptor = self.tools.try_borrow().ok()?.headers.recent(wanted)?;
         let object = processor.allocator().bump_past_limit(size)?;
         // SAFETY: the cursor has just taken room for the object from a chunk.
-        unsafe { object.begin(descriptor, plain.has_length.then_some(len)) };
+        unsafe { object.begin(NewHeader::of(descriptor), plain.has_length.then_some(len)) };
         Some(object)
     }
 

@@ -8,7 +8,7 @@ use tallyheap_accounting::Bytes;
 use tallyheap_chunks::{CHUNK_SIZES, Exhausted};
 
 use super::{AllocError, Frame, Heap, Observer, Processor, Refusal, Site, Unwinding, idle};
-use crate::object::{Descriptor, Object, Shape, WORD};
+use crate::object::{Descriptor, NewHeader, Object, Shape, WORD};
 use crate::tables::{Finalizer, SideTable};
 
 /// An allocation that has left the fast path.
@@ -33,7 +33,7 @@ impl Frame {
                 "a type that needs `Drop` cannot be put on the heap: see `alloc_owned`"
             )
         };
-        let placement = S::placement(len);
+        let (placement, header) = (S::placement(len), NewHeader::of(S::DESCRIPTOR));
         let aligned = S::ALIGN <= WORD
             || S::ALIGN <= *CHUNK_SIZES.start()
                 && placement.gap(self.acting().allocator.frontier().addr()) == 0;
@@ -44,11 +44,12 @@ impl Frame {
             // SAFETY: the cursor has just taken room for the object from a chunk.
             unsafe {
                 let object = Object::at(start);
-                object.begin(S::DESCRIPTOR, S::HAS_LENGTH.then_some(len));
+                object.begin(header, S::HAS_LENGTH.then_some(len));
                 return object;
             }
         }
-        self.reserve_slowly(S::DESCRIPTOR, len, placement.size)
+        // Passing the header, and not the descriptor, lets a loop keep one register for both paths.
+        self.reserve_slowly(header, len, placement.size)
     }
 
     /// Reserves an object that user code will fill. Until it is finished, a walk of its chunk leaves
@@ -64,9 +65,9 @@ impl Frame {
 
     #[cold]
     #[track_caller]
-    fn reserve_slowly(&self, descriptor: &'static Descriptor, len: usize, size: usize) -> Object {
+    fn reserve_slowly(&self, header: NewHeader, len: usize, size: usize) -> Object {
         let (processor, site) = (self.acting(), Location::caller());
-        let request = Request { descriptor, len, size, site };
+        let request = Request { descriptor: header.descriptor(), len, size, site };
         let batched = processor.observer.allocate_in_batch(processor, request);
         batched.unwrap_or_else(|| alloc_slow(processor, request))
     }
@@ -92,7 +93,7 @@ fn alloc_slow(processor: &Processor, request: Request) -> Object {
     let object = bumped.unwrap_or_else(|| place(processor, request));
     // SAFETY: the object is new, and has room for its header and its length.
     unsafe {
-        let header = observer.allocated(processor, object, request);
+        let header = NewHeader::of(observer.allocated(processor, object, request));
         object.begin(header, descriptor.has_length.then_some(len));
         processor.set_limit();
         if world.settings.size_histogram {

@@ -56,13 +56,13 @@ pub(crate) struct Filters {
     /// Those of them in the innermost registered range. A write to one needs no barrier.
     local: Filter,
     pub(super) checks: CheckSwitch,
-    own: Cell<OwnObjects>,
+    own: OwnObjects,
     run: Cell<Run>,
 }
 
 impl Filters {
     pub(super) fn new() -> Self {
-        let own = Cell::new(OwnObjects { open: Region::EMPTY, first_key: 0 });
+        let own = OwnObjects::none();
         Self {
             private: Filter::new(),
             local: Filter::new(),
@@ -79,8 +79,8 @@ impl Filters {
     }
 
     #[inline]
-    pub fn own(&self) -> OwnObjects {
-        self.own.get()
+    pub fn own(&self) -> &OwnObjects {
+        &self.own
     }
 
     #[inline]
@@ -122,7 +122,7 @@ impl Filters {
             Some(scope) => private.intersect(heap.space.suffix(scope.youngest().position())),
             None => private,
         });
-        self.own.set(heap.space.own_objects());
+        heap.space.describe(&self.own);
         self.run.set(heap.visibility.run);
     }
 }

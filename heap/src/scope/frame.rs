@@ -99,18 +99,18 @@ impl Frame {
         self.mark.update(|mark| mark | WATCHED);
     }
 
-    /// Whether a pointer can be written to `holder` without a barrier. A watched scope's mark is
-    /// above all addresses, so none can.
+    /// Whether a value can be written to `holder` without a barrier. While the checks are on, that
+    /// needs it to be `admitted`. A watched scope's mark is above all addresses, so then none can.
     #[inline]
-    pub fn is_local(&self, holder: Object) -> bool {
-        self.processor().filters.is_local(self.mark.get(), holder)
-    }
-
-    /// The same, and the pointer needs no check either. One test covers both the mark and the switch.
-    #[inline]
-    pub fn is_local_without_checks(&self, holder: Object) -> bool {
+    pub fn can_write_plainly(&self, holder: Object, admitted: impl FnOnce() -> bool) -> bool {
         let filters = &self.processor().filters;
-        filters.is_local(self.mark.get() | filters.checks.get(), holder)
+        // One test covers the commonest case of both. The switch is the sign bit, as `WATCHED` is.
+        let (mark, both) = (self.mark.get(), self.mark.get() | filters.checks.get());
+        if both == 0 {
+            filters.is_local(0, holder)
+        } else {
+            filters.is_local(mark, holder) && (both.cast_signed() > 0 || admitted())
+        }
     }
 
     pub(super) fn take_mark(&self) -> usize {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tallyheap_accounting::sync::lock_std;
 
-/// A switch's value while the checks are on. It is above all addresses.
+/// A switch's value while the checks are on: the sign bit, which no address has.
 const ON: usize = 1 << 63;
 
 /// The calls of runs and states that are in progress, and the forks that are shared. It changes
@@ -47,7 +47,7 @@ impl CheckSwitch {
         Self(AtomicUsize::new(ON))
     }
 
-    /// Zero while the checks are off, and else a value above all addresses.
+    /// Zero while the checks are off, and else only the sign bit.
     #[inline]
     pub fn get(&self) -> usize {
         self.0.load(Relaxed)

@@ -66,14 +66,19 @@ impl Allocator {
     /// Nothing may use them again, and the frontier must have been only bumped since it was there.
     #[inline]
     pub unsafe fn rewind(&self, address: usize) {
-        let frontier = self.frontier();
-        if address != frontier.addr() {
-            let distance = frontier.addr() - address;
-            // SAFETY: the frontier was there, so it is in a chunk.
-            let start = || unsafe { NonNull::new_unchecked(frontier.wrapping_sub(distance)) };
-            loans::check(|| Region::new(start(), distance), |_| false);
-            self.program.rewind_by(distance);
+        let frontier = self.frontier().addr();
+        match address == frontier {
+            true => {}
+            false if loans::any() => self.rewind_past_loans(frontier - address),
+            false => self.program.rewind_by(frontier - address),
         }
+    }
+
+    #[cold]
+    fn rewind_past_loans(&self, distance: usize) {
+        let start = NonNull::new(self.frontier().wrapping_sub(distance)).expect("it is in a chunk");
+        loans::check(Region::new(start, distance), |_| false);
+        self.program.rewind_by(distance);
     }
 
     #[inline]

@@ -91,7 +91,7 @@ impl<'a> Evacuation<'a> {
         // SAFETY: a lent object is valid until this check fails.
         let is_marked = |object: Object| matches!(unsafe { object.header() }, Header::Marked(_));
         for region in self.condemned.borrow().iter().map(HeapChunk::used).chain([self.boundary]) {
-            loans::check(|| region, is_marked);
+            loans::check(region, is_marked);
         }
     }
 

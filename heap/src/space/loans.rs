@@ -59,27 +59,26 @@ impl Drop for Loans {
     }
 }
 
+/// Whether the process has any lent object.
+#[inline]
+pub(super) fn any() -> bool {
+    ANY_LENT.load(Relaxed)
+}
+
 /// Aborts if a lent object in `region`, which is empty or begins in the first unit of a chunk, is
 /// about to be freed or moved. It is not if it `stays`.
-#[inline]
-pub(super) fn check(region: impl FnOnce() -> Region, stays: fn(Object) -> bool) {
-    #[cold]
-    fn look(region: Region, stays: fn(Object) -> bool) {
-        // SAFETY: the region begins in a chunk.
-        if region.size() > 0 && unsafe { Object::at(region.start()) }.tag().has_had_loans() {
-            let lent = lock_std(&LENT);
-            let mut inside = lent.range(region.start().addr()..region.end().addr());
-            let all_stay = inside.all(|(_, &(object, _))| stays(object));
-            abort_on_panic(|| {
-                assert!(
-                    all_stay,
-                    "a scope has ended while another run still has one of its objects in a Ref or an \
-                     Array: a run may store only the pointers of runs that outlast it"
-                );
-            });
-        }
-    }
-    if ANY_LENT.load(Relaxed) {
-        look(region(), stays);
+pub(super) fn check(region: Region, stays: fn(Object) -> bool) {
+    // SAFETY: the region begins in a chunk.
+    if any() && region.size() > 0 && unsafe { Object::at(region.start()) }.tag().has_had_loans() {
+        let lent = lock_std(&LENT);
+        let mut inside = lent.range(region.start().addr()..region.end().addr());
+        let all_stay = inside.all(|(_, &(object, _))| stays(object));
+        abort_on_panic(|| {
+            assert!(
+                all_stay,
+                "a scope has ended while another run still has one of its objects in a Ref or an \
+                 Array: a run may store only the pointers of runs that outlast it"
+            );
+        });
     }
 }

@@ -382,7 +382,7 @@ impl Space {
         self.mark_private(start.position());
         let (boundary, chunks) = self.cut(start);
         for region in chunks.iter().map(HeapChunk::used).chain([boundary]) {
-            loans::check(|| region, |_| false);
+            loans::check(region, |_| false);
         }
         // SAFETY: the range is dead, and no longer part of the space.
         unsafe {

@@ -107,9 +107,10 @@ impl Suffix {
 }
 
 impl Space {
-    pub fn own_objects(&self) -> OwnObjects {
+    /// Makes `own` stand for the objects of this space.
+    pub fn describe(&self, own: &OwnObjects) {
         let open = self.open.map_or(Region::EMPTY, |index| self.chunks[index].memory.region());
-        OwnObjects { open, first_key: self.id().key(0) }
+        own.set(open, self.id().key(0));
     }
 
     pub fn suffix(&self, start: Position) -> Suffix {
