@@ -305,7 +305,7 @@ fn a_state_that_fills_the_heap_sparsely_is_compacted() {
         let text = "~".repeat(garbage);
         // Scattered, so that copying the first few slots empties no chunk.
         let index = |n: usize| n * 7919 % slots;
-        let filled = state.try_update(|t, refs| {
+        let filled = state.try_update(|t, array| {
             for n in 0..slots {
                 array.set(t, index(n), Some(t.alloc([n; 8])));
                 t.alloc_str(&text);
@@ -390,7 +390,7 @@ fn a_refused_burst_of_writes_gives_its_table_back() {
         t.collect_next();
         t.keep(t.alloc_slice((0..450_000).map(|_| t.new_ref(None::<Gc<u64>>))))
     });
-    let burst = state.try_update(|t, array| {
+    let burst = state.try_update(|t, refs| {
         let value = Some(t.alloc(1u64));
         refs.iter().for_each(|cell| cell.set(t, value));
         (t.keep(refs), ())
