@@ -25,6 +25,8 @@ pub enum Refusal {
 /// It unwinds the tasks between the allocation and the call that returns it, as a panic does but
 /// with no message, and skips the second branches of their forks that have not started.
 /// For lack of memory, the run's other branches stop with the same error at their next chunk.
+///
+/// With `panic = "abort"` it is a panic with the error's text, which ends the process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AllocError {
@@ -110,6 +112,10 @@ impl Unwinding {
     }
 
     pub fn raise(self) -> ! {
+        // Nobody can catch the error then, and `resume_unwind` would end the process in silence.
+        if cfg!(panic = "abort") {
+            panic!("{}", self.error);
+        }
         panic::resume_unwind(Box::new(self))
     }
 
