@@ -3,7 +3,6 @@
 use std::fs;
 use std::num::NonZero;
 use std::ptr::NonNull;
-use std::sync::OnceLock;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -29,8 +28,8 @@ pub(crate) fn page_size() -> usize {
 /// The size of a transparent huge page, if the system has them.
 pub(crate) fn huge_page_size() -> Option<usize> {
     const FILE: &str = "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size";
-    static SIZE: OnceLock<Option<usize>> = OnceLock::new();
-    *SIZE.get_or_init(|| fs::read_to_string(FILE).ok()?.trim().parse().ok())
+    static SIZE: super::ProcessWide<Option<Option<usize>>> = super::ProcessWide::new(None);
+    SIZE.get_or_init(|| fs::read_to_string(FILE).ok()?.trim().parse().ok())
 }
 
 /// Maps `len` bytes of zeros, at `wish` if the system agrees. It never replaces a mapping.

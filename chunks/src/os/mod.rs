@@ -1,5 +1,6 @@
 //! Every call into the operating system.
 
+mod fork;
 mod memory;
 mod stack;
 
@@ -14,6 +15,7 @@ use nix::libc;
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::geteuid;
 
+pub use fork::{Process, ProcessWide};
 pub(crate) use memory::{
     MapError, address_limits, huge_page_size, map_aligned, map_at, page_size, set_huge_pages, unmap,
 };

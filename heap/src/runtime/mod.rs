@@ -11,10 +11,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, mem, process};
 
 use tallyheap_accounting::{Bytes, Histograms, Ledger, Stats};
-use tallyheap_chunks::Store;
+use tallyheap_chunks::{Process, Store};
 use tallyheap_profile::{Listener, RecordError, Recorder, Snapshot, warn};
 use tallyheap_sched::pool::Pool;
 
@@ -38,12 +38,25 @@ impl Wiring for Wired {
 ///
 /// Dropping it, and every [`Persistent`](crate::Persistent) state of it, stops its threads and
 /// returns its memory.
+///
+/// # After a `fork`
+///
+/// The child of a `fork` has none of the runtime's threads. There, runs, snapshots, histograms and
+/// the calls of persistent states panic with a message that says so, and starting or stopping a
+/// recording returns [`RecordError::Forked`]. The counters can still be read. Dropping the runtime or
+/// a state does nothing: it frees no memory, runs no destructor, and leaves the parent's recording
+/// and socket alone. The child can build a runtime of its own.
+///
+/// A child that is forked inside a task must call `exec` or `_exit` before it uses that task or
+/// returns from it.
 pub struct Runtime {
     ledger: Ledger,
     threads: Arc<Threads>,
 }
 
 struct Threads {
+    /// The only process that has them.
+    process: Process,
     world: Arc<World>,
     store: Arc<Store<Tag>>,
     handles: Vec<JoinHandle<()>>,
@@ -91,6 +104,7 @@ impl Runtime {
             }
         });
         let mut threads = Threads {
+            process: Process::current(),
             world,
             store: store.clone(),
             handles: Vec::new(),
@@ -120,7 +134,28 @@ impl Runtime {
         Self { ledger: self.ledger.clone(), threads: self.threads.clone() }
     }
 
+    /// Whether this is the child of a `fork`. Any of the runtime's locks may then be held by a thread
+    /// that does not exist, so nothing behind `threads` may be used.
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        !self.threads.process.is_current()
+    }
+
+    fn inspector(&self) -> Result<&Inspector, RecordError> {
+        if self.is_inherited() { Err(RecordError::Forked) } else { Ok(&self.threads.inspector) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn assert_not_inherited(&self) {
+        assert!(!self.is_inherited(), "{}", RecordError::Forked);
+    }
+
+    /// Every run and every call of a state begins here, and so panics in the child of a `fork`.
+    #[inline]
+    #[track_caller]
     fn world(&self) -> &World {
+        self.assert_not_inherited();
         &self.threads.world
     }
 
@@ -146,7 +181,11 @@ impl Runtime {
     ///
     /// # Errors
     /// If an allocation does not fit under the [heap limit](Builder::heap_limit), or the system
-    /// refuses it. The run's heap is freed, and the runtime stays usable.
+    /// refuses it. The run's heap is freed, and the runtime stays usable. With `panic = "abort"`
+    /// nothing can unwind, so the error is printed and the process ends.
+    ///
+    /// # Panics
+    /// If `body` does, or [after a `fork`](Self#after-a-fork).
     ///
     /// ```
     /// let rt = tallyheap::Runtime::builder().heap_limit(8 << 20).build().unwrap();
@@ -163,6 +202,11 @@ impl Runtime {
         let result = self.world().on_processor(|processor| {
             let job = || Task::outermost(processor, site, |task| Untraced(body(task)));
             let (result, heap) = processor.call_on(Heap::root(false), job);
+            if self.is_inherited() {
+                // Whoever waits for the result is in the parent, so this thread would idle for ever.
+                warn("aborting: the child of a fork() inside a task has returned from that task");
+                process::abort();
+            }
             // A pin that outlived its run would be taken for an object once the memory is reused.
             let is_empty = heap.tables().pins.mark() == 0
                 && heap.space().chunks_after(Position::ORIGIN).is_empty();
@@ -180,7 +224,7 @@ impl Runtime {
     /// # Errors
     /// If a setting is out of range, a recording is running, or the file cannot be written.
     pub fn start_recording(&self, recorder: Recorder) -> Result<PathBuf, RecordError> {
-        self.threads.inspector.start_recording(recorder)
+        self.inspector()?.start_recording(recorder)
     }
 
     /// Ends the recording, and completes its file. The end of the runtime or of the process does
@@ -189,7 +233,7 @@ impl Runtime {
     /// # Errors
     /// If no recording is running, or a write to its file has failed.
     pub fn stop_recording(&self) -> Result<(), RecordError> {
-        self.threads.inspector.stop_recording()
+        self.inspector()?.stop_recording()
     }
 
     /// Stops every processor at its next safepoint, captures all objects, and lets them go on. It
@@ -204,12 +248,15 @@ impl Runtime {
     /// let snapshot = rt.snapshot();
     /// assert_eq!((snapshot.objects(), snapshot.held()), (2, rt.stats().held));
     /// ```
+    #[track_caller]
     pub fn snapshot(&self) -> Snapshot {
         self.snapshot_within(Duration::from_secs(1))
     }
 
     /// Like [`snapshot`](Self::snapshot), with another time to wait for a processor.
+    #[track_caller]
     pub fn snapshot_within(&self, deadline: Duration) -> Snapshot {
+        self.assert_not_inherited();
         self.threads.inspector.snapshot(deadline, &|| false)
     }
 
@@ -240,12 +287,23 @@ impl Runtime {
 
     /// The histograms of all processors, merged.
     pub fn histograms(&self) -> Histograms {
+        self.assert_not_inherited();
         self.ledger.histograms()
     }
 
     /// The histograms of one processor, or `None` if there is no such processor.
     pub fn histograms_of_proc(&self, proc: usize) -> Option<Histograms> {
+        self.assert_not_inherited();
         self.ledger.histograms_of_proc(proc)
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if self.is_inherited() {
+            // The threads, the socket and the recording are the parent's to end.
+            mem::forget(self.threads.clone());
+        }
     }
 }
 

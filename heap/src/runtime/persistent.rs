@@ -238,6 +238,9 @@ impl<K: Kind + Copy> Persistent<K> {
 
 impl<K: Kind + Copy> Drop for Persistent<K> {
     fn drop(&mut self) {
+        if self.runtime.is_inherited() {
+            return;
+        }
         let Some(Stored { heap, key, .. }) = wait_for(&self.stored).take() else { return };
         self.runtime.world().idle_states().unregister(key);
         self.runtime.world().on_processor(|processor| {

@@ -3,9 +3,7 @@
 //! A key has the space's number in its high half and the chunk's index in its low half. It is one
 //! word so that a reader with a stale pointer cannot see halves from different times.
 
-use std::sync::Mutex;
-
-use tallyheap_accounting::sync::lock_std;
+use tallyheap_chunks::ProcessWide;
 
 use crate::object::Object;
 
@@ -29,20 +27,21 @@ impl SpaceId {
 pub(super) struct UniqueId(pub SpaceId);
 
 /// How many ids have been issued, and those that are free again.
-static IDS: Mutex<(u64, Vec<SpaceId>)> = Mutex::new((0, Vec::new()));
+static IDS: ProcessWide<(u64, Vec<SpaceId>)> = ProcessWide::new((0, Vec::new()));
 
 impl UniqueId {
     pub fn new() -> Self {
-        let (issued, free) = &mut *lock_std(&IDS);
-        Self(free.pop().unwrap_or_else(|| {
-            *issued += 1;
-            SpaceId(*issued << 32)
-        }))
+        IDS.with(|(issued, free)| {
+            Self(free.pop().unwrap_or_else(|| {
+                *issued += 1;
+                SpaceId(*issued << 32)
+            }))
+        })
     }
 }
 
 impl Drop for UniqueId {
     fn drop(&mut self) {
-        lock_std(&IDS).1.push(self.0);
+        IDS.with(|(_, free)| free.push(self.0));
     }
 }

@@ -1,10 +1,9 @@
 //! A program's own names for its scopes and objects.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::{fmt, hash, ptr};
 
-use crate::lock;
+use tallyheap_chunks::ProcessWide;
 
 /// A name for scopes or objects in profiles, such as that of an interpreted function or class.
 ///
@@ -16,12 +15,14 @@ pub struct Label(&'static String);
 impl Label {
     /// The label with this name, of which the first 1024 bytes count.
     pub fn new(name: &str) -> Self {
-        static ALL: Mutex<BTreeMap<&str, Label>> = Mutex::new(BTreeMap::new());
-        let (name, mut all) = (tallyheap_format::clip(name), lock(&ALL));
-        all.get(name).copied().unwrap_or_else(|| {
-            let label = Self(Box::leak(Box::new(name.to_owned())));
-            all.insert(label.name(), label);
-            label
+        static ALL: ProcessWide<BTreeMap<&str, Label>> = ProcessWide::new(BTreeMap::new());
+        let name = tallyheap_format::clip(name);
+        ALL.with(|all| {
+            all.get(name).copied().unwrap_or_else(|| {
+                let label = Self(Box::leak(Box::new(name.to_owned())));
+                all.insert(label.name(), label);
+                label
+            })
         })
     }
 

@@ -9,12 +9,13 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tallyheap_accounting::Ledger;
+use tallyheap_chunks::ProcessWide;
 use tallyheap_format::control::{self, Request};
 
 use crate::{Snapshot, lock};
@@ -64,9 +65,8 @@ impl Listener {
         stack_size: usize,
         snapshot: impl Fn(Duration, &dyn Fn() -> bool) -> Snapshot + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        static RUNTIMES: AtomicU32 = AtomicU32::new(0);
         let user = tallyheap_chunks::user_id();
-        let name = control::socket_name(std::process::id(), RUNTIMES.fetch_add(1, Relaxed));
+        let name = next_name();
         // The program may change its directory before the socket is removed.
         let path = std::path::absolute(control::folder(user).join(name))?;
         let socket = bind(&path, user).map_err(|cause| {
@@ -88,6 +88,17 @@ impl Listener {
             Some(spawn("tallyheap-listen", stack_size, move || server.accept(&socket))?);
         Ok(listener)
     }
+}
+
+/// The name of this process's next socket. The child of a `fork` counts from 0 again.
+fn next_name() -> String {
+    static LAST: ProcessWide<Option<(u32, u32)>> = ProcessWide::new(None);
+    let pid = std::process::id();
+    let (_, number) = LAST.with(|last| match *last {
+        Some((process, number)) if process == pid => *last.insert((pid, number + 1)),
+        _ => *last.insert((pid, 0)),
+    });
+    control::socket_name(pid, number)
 }
 
 fn bind(path: &Path, user: u32) -> io::Result<UnixListener> {

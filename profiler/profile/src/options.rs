@@ -121,6 +121,8 @@ pub enum RecordError {
         /// What went wrong.
         cause: io::Error,
     },
+    /// The runtime was made before a `fork`, and this is the child.
+    Forked,
 }
 
 impl fmt::Display for RecordError {
@@ -136,6 +138,10 @@ impl fmt::Display for RecordError {
             }
             Self::Running => f.write_str("the runtime is recording already"),
             Self::NotRunning => f.write_str("the runtime is not recording"),
+            Self::Forked => f.write_str(
+                "this runtime was made before a fork(), and its threads are only in the parent \
+                 process: build a new runtime in the child",
+            ),
             Self::File { path, cause } => write!(f, "cannot record to {path:?}: {cause}"),
         }
     }

@@ -10,7 +10,7 @@ use std::{env, io, process};
 use tallyheap_accounting::{Bytes, Ledger, Stats, Usage};
 use tallyheap_format::{Cause, Counters, Profile, Retainers, Start, Totals, Writer};
 
-use crate::destination::{self, SESSION};
+use crate::destination;
 use crate::pacer::Pacer;
 use crate::tallies::Tallies;
 use crate::trace::Tracer;
@@ -30,7 +30,7 @@ impl RuntimeInfo {
         let program = env::args_os().next().map(PathBuf::from).unwrap_or_default();
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Start {
-            session: *SESSION,
+            session: destination::session(),
             pid: process::id(),
             program: program.file_name().unwrap_or_default().display().to_string(),
             unix_millis: since_1970.as_millis() as u64,

@@ -72,7 +72,7 @@ impl WriterHandle {
         let trace_writer = merger.map(|merger| TraceWriter::new(merger, start.procs));
         let work = move || {
             tallyheap_chunks::block_write_signals();
-            let result = Writer::new(file).and_then(|writer| {
+            let result = Writer::new(&file).and_then(|writer| {
                 let mut thread =
                     WriterThread { session: &session, writer, last_totals: Totals::default() };
                 thread.writer.write(&Frame::Start(start))?;
@@ -82,6 +82,9 @@ impl WriterHandle {
                     warn(format_args!("the recording to {path:?} has stopped: {cause}"));
                 })
             });
+            // The child of a `fork` shares the lock, so closing the file might not release it.
+            let _ = file.unlock();
+            drop(file);
             session.pacer.give_up();
             session.writer.announce(|state| (state.written, state.ended) = (u64::MAX, true));
             result
@@ -177,7 +180,7 @@ impl WriterHandle {
 
 struct WriterThread<'a> {
     session: &'a Session,
-    writer: Writer<File>,
+    writer: Writer<&'a File>,
     last_totals: Totals,
 }
 
