@@ -10,7 +10,7 @@ use std::fmt::Debug;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, mpsc};
 use std::{mem, panic};
 
 use tracing::field::Field;
@@ -25,6 +25,10 @@ type Event = BTreeMap<&'static str, String>;
 static EVENTS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
 static PANICKING: AtomicBool = AtomicBool::new(false);
 
+/// What the subscriber does once it has recorded an event.
+static REACTION: Mutex<Option<Arc<Reaction>>> = Mutex::new(None);
+type Reaction = dyn Fn(&Event) + Send + Sync;
+
 struct Recorder;
 
 impl Subscriber for Recorder {
@@ -37,7 +41,9 @@ impl Subscriber for Recorder {
         event.record(&mut |field: &Field, value: &dyn Debug| {
             fields.insert(field.name(), format!("{value:?}"));
         });
-        EVENTS.lock().unwrap().push(fields);
+        EVENTS.lock().unwrap().push(fields.clone());
+        let reaction = REACTION.lock().unwrap().clone();
+        reaction.inspect(|react| react(&fields));
         if PANICKING.load(Relaxed) {
             panic::resume_unwind(Box::new("the subscriber panics"));
         }
@@ -60,6 +66,7 @@ fn listen(panicking: bool) -> MutexGuard<'static, ()> {
     INSTALL.call_once(|| tracing::subscriber::set_global_default(Recorder).unwrap());
     let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     EVENTS.lock().unwrap().clear();
+    *REACTION.lock().unwrap() = None;
     PANICKING.store(panicking, Relaxed);
     turn
 }
@@ -210,4 +217,33 @@ fn a_subscriber_that_panics_does_no_harm() {
     assert!(!events("tallyheap::collect", "collect").is_empty());
     assert!(!events("tallyheap::steal", "steal").is_empty());
     assert!(["map", "take", "put"].map(chunk_bytes).iter().all(|&bytes| bytes > 0));
+}
+
+#[test]
+fn the_payload_of_a_subscribers_panic_is_dropped() {
+    let _turn = listen(false);
+    let payload = Arc::new(());
+    let theirs = Arc::downgrade(&payload);
+    *REACTION.lock().unwrap() = Some(Arc::new(move |_| panic::panic_any(theirs.upgrade())));
+    runtime(1).run(|t| *t.alloc(1u64));
+    assert!(chunk_bytes("take") > 0);
+    assert_eq!(Arc::strong_count(&payload), 1);
+}
+
+#[test]
+fn a_subscriber_cannot_start_a_run_on_a_processor_that_is_going_to_sleep() {
+    let _turn = listen(false);
+    let (rt, (sender, outcomes)) = (Arc::new(runtime(1)), mpsc::channel());
+    let theirs = Arc::downgrade(&rt);
+    // Too little is freed for a scavenger to start, so it is the idle processor that unmaps it.
+    rt.run(|t| t.alloc_str(&pattern(3 * MIB)).len());
+    *REACTION.lock().unwrap() = Some(Arc::new(move |event| {
+        if let (Some(rt), "unmap") = (theirs.upgrade(), &*event["message"]) {
+            let outcome = panic::catch_unwind(move || rt.run(|t| *t.alloc(1u64)));
+            sender.send(outcome.is_ok()).unwrap();
+        }
+    }));
+    assert_eq!(outcomes.recv_timeout(PATIENCE), Ok(false));
+    *REACTION.lock().unwrap() = None;
+    assert_usable(&rt, slice_bytes(3 * MIB));
 }

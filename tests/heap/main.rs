@@ -36,6 +36,7 @@ mod policies;
 mod polling;
 mod profile;
 mod random;
+mod roots;
 mod runs;
 mod smuggling;
 #[cfg(not(tallyheap_asan))]

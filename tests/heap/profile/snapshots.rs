@@ -62,7 +62,7 @@ impl Graph {
         self.names.text(self.names.site(self.objects[&address].0.site).type_name)
     }
 
-    fn only(&self, name: &str) -> &(Row, Vec<u64>) {
+    pub fn only(&self, name: &str) -> &(Row, Vec<u64>) {
         let mut found = self.objects.values().filter(|(row, _)| self.type_of(row.address) == name);
         let first = found.next().unwrap_or_else(|| panic!("there is no {name}"));
         assert!(found.next().is_none());

@@ -144,6 +144,34 @@ fn recordings_start_and_stop_while_tasks_run() {
     });
 }
 
+#[test]
+fn every_object_is_either_held_before_a_recording_or_born_in_it() {
+    for _ in 0..10 {
+        let (rt, scratch, stop) = (runtime(1), Scratch::new(), Flag::default());
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                rt.run(|t| {
+                    while !stop.is_set() {
+                        t.alloc(0u64);
+                        t.poll();
+                    }
+                });
+            });
+            while rt.bytes_allocated().get() == 0 {
+                thread::yield_now();
+            }
+            let began = rt.start_recording(exact_trace(scratch.recorder(true)));
+            stop.set();
+            began.unwrap();
+        });
+        rt.stop_recording().unwrap();
+        let file = std::fs::File::open(&scratch.path).unwrap();
+        let before = tallyheap_format::Reader::new(file).unwrap().start().held_before;
+        let born = Recorded::read(&scratch.path).replay().born;
+        assert_eq!(before + born, rt.bytes_allocated().get());
+    }
+}
+
 const OBJECTS: u64 = 300_000;
 
 /// Starts an exact trace into a pipe that nobody reads yet.

@@ -23,4 +23,8 @@ enum Either<'h> {
     Number(u64),
 }
 
+#[derive(Trace)]
+#[tallyheap_retype::retype(Gc<'h, u64>, u64)]
+struct SameTypes<'h>(Gc<'h, u64>, u64);
+
 fn main() {}

@@ -151,3 +151,24 @@ impl Merger {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tallyheap_format::Allocation;
+
+    use super::*;
+
+    #[test]
+    fn a_birth_comes_before_a_death_of_the_same_time_from_an_earlier_ring() {
+        let (producers, mut merger) = rings(2);
+        let tracers = producers.tracers(&thread::current(), Instant::now(), &Arc::default());
+        let allocation = Allocation { site: 0, size: 16, weight: 16, synthetic: false };
+        let (birth, death) = (EventKind::Birth(1, allocation), EventKind::Death(1));
+        for (tracer, event) in tracers.into_iter().zip([death, birth]) {
+            assert!(tracer.unwrap().push(5, event));
+        }
+        let mut batch = Vec::new();
+        merger.take(6, &mut batch);
+        assert_eq!(batch, [(5, birth), (5, death)]);
+    }
+}
