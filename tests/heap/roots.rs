@@ -1,6 +1,6 @@
 //! Pointers that lie outside the heap: in a long root, and behind a `Trace` written by hand.
 
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use tallyheap::{Gc, Kind, Relocator, Trace, Visitor};
 
@@ -53,7 +53,7 @@ unsafe impl Trace for OutOfLine<'_> {
     }
 
     fn same(&self, other: &Self) -> bool {
-        self.0 == other.0
+        ptr::eq(self.0.as_ptr(), other.0.as_ptr())
     }
 }
 
