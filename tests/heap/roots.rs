@@ -68,7 +68,7 @@ fn a_snapshot_has_every_pointer_of_a_value_with_more_pointers_than_words() {
             t.alloc(value);
             let graph = Graph::of(&rt.snapshot());
             // An object's address is that of its header.
-            let targets = graph.only("heap::roots::OutOfLine<'_>").1.iter().map(|at| at + 8);
+            let targets = graph.only("heap::roots::OutOfLine").1.iter().map(|at| at + 8);
             assert!(targets.eq(addresses));
             t.keep(())
         });
