@@ -3,11 +3,16 @@
 //! It exists only while there is memory to return. Whoever frees memory and the thread that wants to
 //! end both decide under the store's lock, so no free memory is left without a thread.
 
+use std::cell::Cell;
 use std::sync::Weak;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::store::IDLE_PERIOD;
+
+thread_local! {
+    static IS_SCAVENGER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// What the thread works on.
 pub(crate) trait Scavenge: Send + Sync {
@@ -47,6 +52,7 @@ impl Scavenger {
         let previous = self.thread.take();
         let thread =
             thread::Builder::new().name("tallyheap-scavenger".to_owned()).spawn(move || {
+                IS_SCAVENGER.set(true);
                 // Whoever joins this thread has then waited for all of them.
                 if let Some(previous) = previous {
                     let _ = previous.join();
@@ -73,8 +79,8 @@ impl Scavenger {
     /// Makes the thread end for good. Returns it, to be joined once the store's lock is free.
     pub fn stop(&mut self) -> Option<JoinHandle<()>> {
         self.phase = Phase::Off;
-        // A subscriber to the thread's events may be what drops the runtime.
-        let other = self.thread.take().filter(|it| it.thread().id() != thread::current().id());
-        other.inspect(|it| it.thread().unpark())
+        // A subscriber to a scavenger's events may be what drops the runtime. The newest thread is then
+        // the caller, or is waiting for it.
+        self.thread.take().inspect(|it| it.thread().unpark()).filter(|_| !IS_SCAVENGER.get())
     }
 }

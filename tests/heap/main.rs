@@ -37,6 +37,7 @@ mod policies;
 mod polling;
 mod profile;
 mod random;
+mod roots;
 mod runs;
 mod smuggling;
 #[cfg(not(tallyheap_asan))]

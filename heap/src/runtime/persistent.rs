@@ -1,5 +1,6 @@
 //! State that outlives one call.
 
+use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,6 +49,8 @@ pub struct Persistent<K: Kind + Copy> {
     stored: Arc<Mutex<Option<Stored<K>>>>,
     /// The address of the processor that holds `stored`, or zero.
     user: AtomicUsize,
+    /// It has the auto traits of a state behind a lock, wherever that is kept.
+    state: PhantomData<Mutex<K>>,
 }
 
 struct Stored<K> {
@@ -146,6 +149,7 @@ impl Runtime {
             queue: Mutex::new(()),
             stored,
             user: AtomicUsize::new(0),
+            state: PhantomData,
         };
         if let Err(error) = this.step(Location::caller(), |task, _| (init(task), ())) {
             panic!("{error}");
@@ -261,6 +265,10 @@ impl<K: Kind + Copy> Persistent<K> {
 
 impl<K: Kind + Copy> Drop for Persistent<K> {
     fn drop(&mut self) {
+        if self.runtime.is_inherited() {
+            // Its destructors, and the handles of the threads that run them, are the parent's.
+            return std::mem::forget(self.stored.clone());
+        }
         let Some(Stored { heap, key, finalizing, .. }) = wait_for(&self.stored).take() else {
             return;
         };

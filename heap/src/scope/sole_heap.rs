@@ -5,11 +5,10 @@
 //! some synchronisation after that, which also makes the switch visible, so its load is relaxed.
 
 use std::ptr::NonNull;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyheap_accounting::sync::lock_std;
+use tallyheap_chunks::{Process, ProcessWide};
 
 /// A switch's value while the checks are on: the sign bit, which no address has.
 const ON: usize = 1 << 63;
@@ -18,25 +17,29 @@ const ON: usize = 1 << 63;
 /// under the lock, and is only a hint outside it.
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
 /// The one switch that is off.
-static OFF: Mutex<Option<Off>> = Mutex::new(None);
+static OFF: ProcessWide<Option<Off>> = ProcessWide::new(None);
 
-struct Off(NonNull<AtomicUsize>);
+struct Off(NonNull<AtomicUsize>, Process);
 
 // SAFETY: it points to an atomic, which takes itself out of `OFF` before it is dropped.
 unsafe impl Send for Off {}
 
 impl Drop for Off {
     fn drop(&mut self) {
-        // SAFETY: as above.
-        unsafe { self.0.as_ref() }.store(ON, Relaxed);
+        // After a `fork`, the stack that the switch was on may be another thread's.
+        if self.1.is_current() {
+            // SAFETY: as above.
+            unsafe { self.0.as_ref() }.store(ON, Relaxed);
+        }
     }
 }
 
 /// Notes that a heap has come into use or gone out of it.
 pub(super) fn count(change: isize) {
-    let mut off = lock_std(&OFF);
-    *off = None;
-    IN_USE.store(IN_USE.load(Relaxed).strict_add_signed(change), Relaxed);
+    OFF.with(|off| {
+        *off = None;
+        IN_USE.store(IN_USE.load(Relaxed).strict_add_signed(change), Relaxed);
+    });
 }
 
 /// One processor's switch.
@@ -61,17 +64,19 @@ impl CheckSwitch {
     #[inline]
     pub unsafe fn try_off(&self) {
         if self.get() == ON && IN_USE.load(Relaxed) == 1 {
-            let mut off = lock_std(&OFF);
-            if IN_USE.load(Relaxed) == 1 {
-                *off = Some(Off(NonNull::from(&self.0)));
-                self.0.store(0, Relaxed);
-            }
+            let process = Process::current();
+            OFF.with(|off| {
+                if IN_USE.load(Relaxed) == 1 {
+                    *off = Some(Off(NonNull::from(&self.0), process));
+                    self.0.store(0, Relaxed);
+                }
+            });
         }
     }
 }
 
 impl Drop for CheckSwitch {
     fn drop(&mut self) {
-        *lock_std(&OFF) = None;
+        OFF.with(|off| *off = None);
     }
 }

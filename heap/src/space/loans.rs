@@ -8,19 +8,17 @@
 //! Whatever ordered those two also makes the loan visible, so the flags here are relaxed.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
-use tallyheap_accounting::sync::lock_std;
-use tallyheap_chunks::Region;
+use tallyheap_chunks::{ProcessWide, Region};
 
 use crate::abort::abort_on_panic;
 use crate::object::Object;
 
 /// Each lent object of the process by its address, with the number of runs that have it.
-static LENT: Mutex<BTreeMap<usize, (Object, usize)>> = Mutex::new(BTreeMap::new());
+static LENT: ProcessWide<BTreeMap<usize, (Object, usize)>> = ProcessWide::new(BTreeMap::new());
 /// Whether there is any. It changes under that lock.
 static ANY_LENT: AtomicBool = AtomicBool::new(false);
 
@@ -36,9 +34,10 @@ impl Loans {
     pub fn insert(&mut self, object: Object) {
         if self.0.insert(object) {
             object.tag().note_loan();
-            let mut lent = lock_std(&LENT);
-            lent.entry(object.address()).or_insert((object, 0)).1 += 1;
-            ANY_LENT.store(true, Relaxed);
+            LENT.with(|lent| {
+                lent.entry(object.address()).or_insert((object, 0)).1 += 1;
+                ANY_LENT.store(true, Relaxed);
+            });
         }
     }
 }
@@ -46,15 +45,16 @@ impl Loans {
 impl Drop for Loans {
     fn drop(&mut self) {
         if !self.0.is_empty() {
-            let mut lent = lock_std(&LENT);
-            for address in self.0.iter().map(|object| object.address()) {
-                let (_, borrowers) = lent.get_mut(&address).expect("the loan is listed");
-                *borrowers -= 1;
-                if *borrowers == 0 {
-                    lent.remove(&address);
+            LENT.with(|lent| {
+                for address in self.0.iter().map(|object| object.address()) {
+                    let (_, borrowers) = lent.get_mut(&address).expect("the loan is listed");
+                    *borrowers -= 1;
+                    if *borrowers == 0 {
+                        lent.remove(&address);
+                    }
                 }
-            }
-            ANY_LENT.store(!lent.is_empty(), Relaxed);
+                ANY_LENT.store(!lent.is_empty(), Relaxed);
+            });
         }
     }
 }
@@ -70,9 +70,9 @@ pub(super) fn any() -> bool {
 pub(super) fn check(region: Region, stays: fn(Object) -> bool) {
     // SAFETY: the region begins in a chunk.
     if any() && region.size() > 0 && unsafe { Object::at(region.start()) }.tag().has_had_loans() {
-        let lent = lock_std(&LENT);
-        let mut inside = lent.range(region.start().addr()..region.end().addr());
-        let all_stay = inside.all(|(_, &(object, _))| stays(object));
+        let addresses = region.start().addr()..region.end().addr();
+        let all_stay =
+            LENT.with(|lent| lent.range(addresses).all(|(_, &(object, _))| stays(object)));
         abort_on_panic(|| {
             assert!(
                 all_stay,
