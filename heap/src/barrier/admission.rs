@@ -97,10 +97,8 @@ unsafe fn search(
             return Err(OTHER_RUN);
         } else {
             // SAFETY: the object is valid.
-            processor
-                .heap()
-                .visibility()
-                .with_loans(|loans| unsafe { borrow(object, run.id, loans, locks) })?;
+            let borrow = |loans: &mut Loans| unsafe { borrow(object, run.id, loans, locks) };
+            processor.heap().visibility().with_loans(borrow)?;
         }
         Ok(false)
     };
