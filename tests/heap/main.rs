@@ -4,6 +4,7 @@
 //!
 //! AddressSanitizer's build is slow, so it leaves out the topics that are about figures and not
 //! about which memory is touched.
+#![allow(clippy::unit_arg, reason = "`t.keep(action())` ends a scope in one line")]
 #![cfg_attr(tallyheap_asan, allow(dead_code, reason = "some helpers serve only those topics"))]
 
 mod alignment;

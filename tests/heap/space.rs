@@ -138,6 +138,29 @@ fn stolen_branches_that_each_keep_24_bytes() {
     assert!(stats.peak_mapped.get() < 5 * MIB as u64, "\n{stats}");
 }
 
+/// Each level's second branch is stolen, and its heap waits for as long as the recursion lasts.
+#[test]
+fn a_waiting_branch_that_keeps_little_does_not_hold_a_whole_chunk() {
+    const DEPTH: u64 = 300;
+    fn descend(rt: &Runtime, t: &Task, depth: u64, garbage: u64) -> u64 {
+        let own = t.alloc(depth);
+        t.scope(|t| t.keep(list(t, garbage).is_some()));
+        match depth {
+            0 => rt.stats().heap_size.get(),
+            _ => par_apart(rt, t, |t| t.keep(()), |t| t.keep(descend(rt, t, *own - 1, garbage))).1,
+        }
+    }
+    for garbage in [0, 5000] {
+        let rt = runtime(2);
+        let deepest = rt.run(|t| descend(&rt, t, DEPTH, garbage));
+        assert_eq!(rt.stats().steals, DEPTH);
+        assert!(
+            deepest <= (DEPTH as usize * SMALL_CHUNK + DEFAULT_CHUNK) as u64,
+            "{deepest} bytes"
+        );
+    }
+}
+
 fn with_small_stack() -> Runtime {
     Runtime::builder().procs(1).stack_size(256 * KIB).build().unwrap()
 }
