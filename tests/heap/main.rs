@@ -41,6 +41,8 @@ mod smuggling;
 #[cfg(not(tallyheap_asan))]
 mod space;
 #[cfg(not(tallyheap_asan))]
+mod stalls;
+#[cfg(not(tallyheap_asan))]
 mod stats;
 mod steps;
 mod support;

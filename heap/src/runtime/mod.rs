@@ -127,8 +127,10 @@ impl Runtime {
     /// Runs `body` on one of the processors, with a heap of its own, and returns its result. The
     /// heap is then freed.
     ///
-    /// Any number of threads may call this at once, and a task may call it too. Calls from outside
-    /// wait for a processor that has nothing to do. A task of another runtime counts as outside, and
+    /// Any number of threads may call this at once, and a task may call it too. A call from outside
+    /// takes an idle processor. If there is none, it runs at the next fork or join of a long run,
+    /// which waits for it; so no run may wait for another that began before it, unless there is a
+    /// processor for each. A task of another runtime counts as outside, and
     /// blocks its own processor, so two runtimes must not call each other in a circle.
     ///
     /// # Panics

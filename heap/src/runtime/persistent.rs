@@ -1,8 +1,6 @@
 //! State that outlives one call.
 
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::{fmt, ptr, thread};
 
@@ -22,7 +20,7 @@ use crate::task::Task;
 /// Each call is like one step of [`Task::iterate`]: it gets the state, can fork, and ends at a
 /// safepoint whose root is the state. So the heap is collected as it goes, and other
 /// processors may collect it while it is idle. Calls from several
-/// threads take turns.
+/// threads or tasks take turns. Calls on different states may nest, always in the same order.
 ///
 /// **After a panic** the state is the one from before the call, and can be used as ever. What the
 /// call had already written to a [`Ref`](crate::Ref) or an [`Array`](crate::Array) stays written.
@@ -45,8 +43,6 @@ pub struct Persistent<K: Kind + Copy> {
     /// Threads outside the runtime wait here, so that they block no processor.
     queue: Mutex<()>,
     stored: Arc<Mutex<Option<Stored<K>>>>,
-    /// The address of the processor that holds `stored`, or zero.
-    user: AtomicUsize,
 }
 
 struct Stored<K> {
@@ -120,13 +116,7 @@ impl Runtime {
         let key = self.world().idle_states().register(Arc::<Mutex<_>>::downgrade(&stored));
         *lock_std(&stored) =
             Some(Stored { heap: self.world().detached().put(0, heap), key, state: None });
-        let this = Persistent {
-            runtime: self.share(),
-            run,
-            queue: Mutex::new(()),
-            stored,
-            user: AtomicUsize::new(0),
-        };
+        let this = Persistent { runtime: self.share(), run, queue: Mutex::new(()), stored };
         if let Err(error) = this.step(Location::caller(), |task, _| (init(task), ())) {
             panic!("{error}");
         }
@@ -198,10 +188,9 @@ impl<K: Kind + Copy> Persistent<K> {
     ) -> Result<R, AllocError> {
         let _turn = (!self.runtime.world().is_own_thread()).then(|| wait_for(&self.queue));
         let result = self.runtime.world().on_processor(|processor| -> thread::Result<R> {
-            let me = ptr::from_ref(processor).addr();
             // This comes before the state is taken, because it panics inside a `tracing` subscriber.
             let is_nested = processor.heap().visibility().ancestry().is_inside_call_on(self.run);
-            if is_nested || self.user.load(Relaxed) == me {
+            if is_nested {
                 let message = "a persistent state was used from inside one of its own calls";
                 return panic::catch_unwind(|| panic::panic_any(message));
             }
@@ -221,11 +210,9 @@ impl<K: Kind + Copy> Persistent<K> {
                     }
                 })
             };
-            self.user.store(me, Relaxed);
             let result = Stored::lend(&mut stored, processor, |heap, state| {
                 processor.call_on(heap, || Task::resume(processor, site, state, step))
             });
-            self.user.store(0, Relaxed);
             let key = stored.as_ref().expect("it is always put back").key;
             drop(stored);
             processor.world().idle_states().trim_others(processor, key);

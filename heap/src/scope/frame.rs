@@ -8,9 +8,10 @@ use tallyheap_accounting::Bytes;
 use tallyheap_accounting::purpose::Program;
 use tallyheap_chunks::Bump;
 use tallyheap_sched::policy::Safepoint;
+use tallyheap_sched::pool::ForkClass;
 
 use super::record::Sibling;
-use super::{BranchHeader, Budget, Notes, Observer, Processor, Site, safepoint};
+use super::{BranchHeader, Budget, Notes, Observer, Processor, Site, safepoint, sharing};
 use crate::abort::abort_on_panic;
 use crate::object::{Object, RootSet, Roots, Untraced};
 use crate::tables::SideTable;
@@ -124,10 +125,11 @@ impl Frame {
     /// Enters as the first branch of a fork, and shares forks if that is wanted.
     #[inline]
     pub fn enter_fork(&self, parent: &Self, processor: &Processor, second: NonNull<BranchHeader>) {
+        let class = ForkClass::of_line(self.site.line());
         self.sibling.set(Some(second));
         self.enter(parent);
-        if processor.signal.at_fork() {
-            processor.answer();
+        if processor.signal.at_fork(class) {
+            sharing::answer_at_fork(processor, class);
         }
     }
 

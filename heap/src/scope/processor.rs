@@ -10,7 +10,7 @@ use tallyheap_sched::pool::{Signal, Worker};
 
 use super::filter::Filters;
 use super::observer::TheObserver;
-use super::{BarrierView, Frame, Heap, Job, Observer, SafeRegion, SampleView, World, sharing};
+use super::{BarrierView, Frame, Heap, Job, Observer, SampleView, World, sharing};
 use crate::abort::abort_on_panic;
 use crate::space::Allocator;
 
@@ -214,17 +214,7 @@ impl Processor {
     #[inline]
     pub fn poll(&self) {
         if self.signal.at_safepoint() {
-            self.answer();
-        }
-    }
-
-    #[cold]
-    pub(super) fn answer(&self) {
-        if self.signal.wants_stop() {
-            SafeRegion::of(self).during(|| ());
-        }
-        if self.signal.wants_work() {
-            sharing::share_forks(self);
+            sharing::answer(self, None);
         }
     }
 

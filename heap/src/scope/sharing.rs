@@ -1,11 +1,15 @@
 //! Offering a fork's second branch to other processors, and running what they offer.
+//!
+//! A job that runs on top of a task holds that task up until it ends. If the task is inside a call
+//! on a persistent state, the job must therefore not wait for that state. So only branches that are
+//! inside the same call run there.
 
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tallyheap_accounting::sync::catch_user_panic;
-use tallyheap_sched::pool::{Found, Handoff};
+use tallyheap_sched::pool::{ForkClass, Found, Grouped, Handoff};
 
 use super::record::Sibling;
 use super::{
@@ -13,6 +17,9 @@ use super::{
 };
 use crate::abort::abort_on_panic;
 use crate::space::Position;
+
+/// A call from outside that is younger than this is likely to end soon, and is not held up for another.
+const SHORT_CALL: Duration = Duration::from_millis(5);
 
 /// What the pool's queues hold. Whoever made a job keeps what it points to until `done`.
 pub(crate) enum Job {
@@ -30,6 +37,13 @@ pub(crate) enum Job {
 
 // SAFETY: the closures and the results behind the pointers are `Send`.
 unsafe impl Send for Job {}
+
+/// A group is the branches inside the call on one persistent state.
+impl Grouped for Job {
+    fn is_in(&self, state: u64) -> bool {
+        matches!(self, Self::Branch { heap, .. } if heap.visibility.ancestry.is_inside_call_on(state))
+    }
+}
 
 /// A processor's whole life: it runs jobs until the pool stops.
 pub(super) fn run_jobs(processor: &Processor) {
@@ -56,10 +70,57 @@ fn report_deque(processor: &Processor, size: usize) {
     processor.world.ledger.store_changed(change, 0, change);
 }
 
+/// Answers the requests for a freeze and for work, at a fork of this class or else at a safepoint.
+#[cold]
+pub(super) fn answer(processor: &Processor, fork: Option<ForkClass>) {
+    if processor.signal.wants_stop() {
+        SafeRegion::of(processor).during(|| ());
+    }
+    if processor.signal.wants_work(fork) {
+        share_forks(processor, fork);
+    }
+}
+
+/// Answers every request. A task holds no lock at a fork, so another call can run on top of it.
+#[cold]
+pub(super) fn answer_at_fork(processor: &Processor, class: ForkClass) {
+    answer(processor, Some(class));
+    admit_caller(processor);
+}
+
+/// Runs a call from outside on top of the current task, which is at a fork or a join, if that has
+/// been asked for and the task can afford it.
+fn admit_caller(processor: &Processor) {
+    let is_willing = || {
+        let heap = processor.heap();
+        let ancestry = heap.visibility.ancestry();
+        // The processor lies at the base of its thread's stack (I9).
+        let stack_used = ptr::from_ref(processor).addr().abs_diff(ptr::from_ref(&heap).addr());
+        ancestry.innermost_call().is_none()
+            && ancestry.age() >= SHORT_CALL
+            && stack_used < processor.world.settings.stack_size / 2
+    };
+    if let Some(found) = processor.worker.admit(is_willing) {
+        interrupt(processor, found);
+    }
+}
+
+/// It is never inlined, so that the heaps which it moves take no room in the frame of every join.
+#[inline(never)]
+fn interrupt(processor: &Processor, call: Found<Job>) {
+    // The other processors can go on with the task's branches meanwhile.
+    processor.worker.refill_tokens();
+    answer(processor, None);
+    // The empty heap in between keeps the call from counting as one that the task made.
+    let ((), empty) = processor.run_on(Heap::root(false), || execute(processor, call));
+    processor.write_off(&empty);
+}
+
 /// Puts private branches on the deque, oldest first, for as long as the worker has tokens.
-pub(super) fn share_forks(processor: &Processor) {
-    processor.with_heap(|heap| processor.worker.share_oldest(|| oldest_branch(processor, heap)));
-    report_deque(processor, processor.worker.deque_size());
+fn share_forks(processor: &Processor, fork: Option<ForkClass>) {
+    let worker = &processor.worker;
+    processor.with_heap(|heap| worker.share_oldest(fork, || oldest_branch(processor, heap)));
+    report_deque(processor, worker.deque_size());
 }
 
 fn oldest_branch(processor: &Processor, heap: &mut Heap) -> Option<Job> {
@@ -110,31 +171,47 @@ fn execute(processor: &Processor, Found { job, victim }: Found<Job>) {
 }
 
 impl Sibling {
-    /// The fork, if a thief has its second branch. Otherwise that is the caller's to run.
-    ///
-    /// Branches are shared and stolen oldest first, and the younger ones have been joined, so the
-    /// deque has this one on top or is empty.
-    #[cold]
-    pub fn stolen(self, processor: &Processor) -> Option<SharedFork> {
+    /// The fork, if its second branch has been shared. Otherwise that is the caller's to run.
+    #[inline]
+    pub fn shared(self) -> Option<SharedFork> {
         let Self::Shared(fork) = self else { return None };
-        if processor.worker.take_back().is_none() {
-            return Some(fork);
-        }
-        processor.with_heap(|heap| heap.visibility.fork_ended());
-        None
+        Some(fork)
     }
 }
 
 impl SharedFork {
+    /// Says whether the second branch is the caller's to run, because no thief has it.
+    ///
+    /// Branches are shared and stolen oldest first, and the younger ones have been joined, so the
+    /// deque has this one on top or is empty.
+    pub fn take_back(&self, processor: &Processor) -> bool {
+        if processor.worker.take_back().is_none() {
+            return false;
+        }
+        processor.with_heap(|heap| heap.visibility.fork_ended());
+        true
+    }
+
+    /// Notes that the second branch, which was taken back, has ended.
+    pub fn finished_alone(self, processor: &Processor) {
+        processor.worker.joined(&self.done);
+    }
+
     /// Works on other branches until the thief is done. Then reopens `frame`, whose first branch has
     /// ended, as a scope with the thief's objects, which `end` must end, and leaves it.
     pub fn join<R>(self, frame: &Frame, end: impl FnOnce() -> R) -> R {
         let processor = frame.processor();
         let theirs = abort_on_panic(|| {
-            let next = || processor.worker.next_until(&self.done, || before_sleep(processor));
-            while let Some(found) = SafeRegion::of(processor).during(next) {
-                execute(processor, found);
+            let call = processor.heap().visibility.ancestry.innermost_call();
+            let next = || processor.worker.next_until(&self.done, call, || before_sleep(processor));
+            loop {
+                match SafeRegion::of(processor).during(next) {
+                    Some(found) => execute(processor, found),
+                    None if self.done.is_done() => break,
+                    None => admit_caller(processor),
+                }
             }
+            processor.worker.joined(&self.done);
             processor.world.detached.take(self.done.wait())
         });
         frame.reopen();

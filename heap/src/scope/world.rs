@@ -81,7 +81,7 @@ impl World {
         Processor::with_current(|current| current.is_some_and(|p| ptr::eq(p.world(), self)))
     }
 
-    /// Runs `job` on this thread if it is one of the processors, and else on an idle one.
+    /// Runs `job` on this thread if it is one of the processors, and else on the first that takes it.
     pub fn on_processor<R: Send>(&self, job: impl Send + FnOnce(&Processor) -> R) -> R {
         if self.is_own_thread() {
             return Processor::with_current(|processor| {
@@ -99,7 +99,7 @@ impl World {
         let done = Handoff::new();
         abort_on_panic(|| {
             self.pool.submit(Job::Root { body, done: done.clone() });
-            blocking(|| done.wait());
+            blocking(|| self.pool.wait_for(&done));
         });
         result.expect("the job has run")
     }

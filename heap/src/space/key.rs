@@ -14,6 +14,18 @@ use crate::object::Object;
 pub(crate) struct SpaceId(u64);
 
 impl SpaceId {
+    /// The space that the object's chunk is in at this moment. The pointer may be stale.
+    #[inline]
+    pub fn of(object: Object) -> Self {
+        Self(object.key() >> 32 << 32)
+    }
+
+    /// A number that is no larger than the most spaces that have existed at once.
+    #[inline]
+    pub fn number(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
     pub(super) fn key(self, index: usize) -> u64 {
         self.0 | u64::from(u32::try_from(index).expect("a heap has under 2^32 chunks"))
     }

@@ -61,7 +61,7 @@ impl Task<'_> {
     /// Each branch is a [`scope`](Self::scope). A fork that is not stolen costs little more than
     /// two calls, so there is no need to stop forking at some size. The branches may run one after
     /// the other, so neither may wait for the other. Hold no lock across a fork: a task that waits for
-    /// a stolen branch runs other tasks' branches meanwhile.
+    /// a stolen branch runs other tasks' branches meanwhile, and a call from outside may run at any fork.
     ///
     /// Both branches always run. If one panics, the panic continues once the other has finished;
     /// if both do, the first branch's continues. Only an [`AllocError`](crate::AllocError) in the
@@ -149,22 +149,42 @@ impl Task<'_> {
             }
             Ok(a) => {
                 let (a, sibling) = child.frame.end_slowly(a, Safepoint::Exit);
-                if let Some(shared) = sibling.stolen(processor) {
-                    let b = child.join_stolen(&branch, shared);
-                    return (a, b.unwrap_or_else(|payload| panic::resume_unwind(payload)));
+                if let Some(shared) = sibling.shared() {
+                    return (a, child.finish_shared(&branch, shared));
                 }
                 child.frame.reopen();
                 a
             }
             Err(payload) => child.finish_and_resume(&branch, payload),
         };
-        // SAFETY: the branch was never shared, or has been taken back.
+        // SAFETY: the branch was never shared.
         let second = unsafe { branch.take_body() };
         (a, child.frame.run_to_end(|| second(&child)))
     }
 }
 
 impl Task<'_> {
+    /// After the first branch has returned: sees a second that was shared to its end.
+    #[cold]
+    #[inline(never)]
+    fn finish_shared<F, B>(&self, branch: &Branch<F, B>, fork: SharedFork) -> B
+    where
+        F: FnOnce(&Self) -> B + Send,
+        B: RootSet + Send,
+    {
+        let processor = self.frame.processor();
+        if !fork.take_back(processor) {
+            let result = self.join_stolen(branch, fork);
+            return result.unwrap_or_else(|payload| panic::resume_unwind(payload));
+        }
+        self.frame.reopen();
+        // SAFETY: the branch has been taken back, so no thief has it.
+        let body = unsafe { branch.take_body() };
+        let result = self.frame.run_to_end(|| body(self));
+        fork.finished_alone(processor);
+        result
+    }
+
     /// Waits for the thief, then takes over its heap and its result.
     #[cold]
     fn join_stolen<F, B: RootSet>(
@@ -189,7 +209,8 @@ impl Task<'_> {
         F: FnOnce(&Self) -> B + Send,
         B: RootSet + Send,
     {
-        let second = match self.frame.end_without_result().stolen(self.frame.processor()) {
+        let shared = self.frame.end_without_result().shared();
+        let second = match shared.filter(|fork| !fork.take_back(self.frame.processor())) {
             Some(shared) => self.join_stolen(branch, shared),
             None => {
                 self.frame.reopen();

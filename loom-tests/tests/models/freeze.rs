@@ -19,6 +19,7 @@ use loom::thread::{self, JoinHandle};
 use tallyheap_sched::pool::{Freeze, Pool, WaitLimit, Worker, WorkerState};
 
 use crate::explore;
+use crate::pool::Job;
 
 /// Loom has no clock, so a deadline is either over at once or never reached.
 const FOR_EVER: WaitLimit =
@@ -32,7 +33,7 @@ struct World {
 }
 
 impl World {
-    fn new(workers: usize) -> (Arc<Self>, Arc<Pool<()>>, Vec<Worker<()>>) {
+    fn new(workers: usize) -> (Arc<Self>, Arc<Pool<Job>>, Vec<Worker<Job>>) {
         let (pool, handles) = Pool::new(workers);
         let heaps = (0..workers).map(|_| UnsafeCell::new(0)).collect();
         (Arc::new(Self { freeze: Freeze::new(&pool), heaps }), pool, handles)

@@ -1,70 +1,109 @@
-//! The job queues: crossbeam's, or locked stand-ins under loom, which cannot see inside those.
+//! The queues of jobs.
+//!
+//! Each is behind a lock, which lets a thief look at a job before it takes it. Tokens keep sharing
+//! rare, and whether a queue is empty can be read without its lock, so the locks are seldom contended.
 
-#[cfg(not(loom))]
-pub(super) use crossbeam_deque::{Injector, Stealer, Worker as Deque};
-#[cfg(loom)]
-pub(super) use model::{Queue as Deque, Queue as Injector, Queue as Stealer};
+use std::collections::VecDeque;
 
-use crossbeam_deque::Steal;
+use crossbeam_utils::CachePadded;
+use tallyheap_accounting::sync::Ordering::Relaxed;
+use tallyheap_accounting::sync::{AtomicUsize, Mutex, lock};
 
-/// Repeats an attempt to steal that lost a race.
-pub(super) fn steal<J>(attempt: impl Fn() -> Steal<J>) -> Option<J> {
-    std::iter::repeat_with(attempt).find(|outcome| !outcome.is_retry())?.success()
+use super::worker_set::WorkerSet;
+
+/// The jobs that a deque has room for at first.
+const FIRST_CAPACITY: usize = 64;
+
+/// Each worker's shared branches, oldest first.
+pub(super) struct Deques<J> {
+    deques: Vec<CachePadded<Mutex<VecDeque<J>>>>,
+    /// The workers whose deque is not empty. A worker's bit changes under its deque's lock.
+    stocked: WorkerSet,
 }
 
-#[cfg(loom)]
-mod model {
-    use std::collections::VecDeque;
+impl<J> Deques<J> {
+    pub fn new(workers: usize) -> Self {
+        let deque = |_| CachePadded::new(Mutex::new(VecDeque::with_capacity(FIRST_CAPACITY)));
+        Self { deques: (0..workers).map(deque).collect(), stocked: WorkerSet::new(workers) }
+    }
 
-    use tallyheap_accounting::sync::Ordering::{Acquire, Release};
-    use tallyheap_accounting::sync::{Arc, AtomicUsize, Mutex, lock};
-
-    use super::Steal;
-
-    /// Emptiness is read without the lock, so it can be as stale as in the real queues.
-    pub(in crate::pool) struct Queue<J>(Arc<(Mutex<VecDeque<J>>, AtomicUsize)>);
-
-    impl<J> Queue<J> {
-        pub fn new() -> Self {
-            Self(Arc::new((Mutex::new(VecDeque::new()), AtomicUsize::new(0))))
+    pub fn push(&self, owner: usize, job: J) {
+        let mut jobs = lock(&self.deques[owner]);
+        jobs.push_back(job);
+        if jobs.len() == 1 {
+            self.stocked.insert(owner);
         }
+    }
 
-        pub fn new_lifo() -> Self {
-            Self::new()
-        }
+    /// Takes the youngest of `owner`'s jobs.
+    pub fn pop(&self, owner: usize) -> Option<J> {
+        self.remove(owner, VecDeque::pop_back)
+    }
 
-        pub fn stealer(&self) -> Self {
-            Self(self.0.clone())
-        }
+    /// Takes a job that is the oldest of another worker's and `fits`, and says whose it was.
+    pub fn steal(&self, thief: usize, fits: impl Fn(&J) -> bool) -> Option<(J, usize)> {
+        self.stocked.others(thief).find_map(|victim| {
+            Some((self.remove(victim, |jobs| jobs.pop_front_if(|job| fits(job)))?, victim))
+        })
+    }
 
-        fn change<R>(&self, change: impl FnOnce(&mut VecDeque<J>) -> R) -> R {
-            let mut jobs = lock(&self.0.0);
-            let result = change(&mut jobs);
-            self.0.1.store(jobs.len(), Release);
-            result
-        }
+    /// Whether `steal` would find a job. A searching worker has none of its own.
+    pub fn can_steal(&self, fits: impl Fn(&J) -> bool) -> bool {
+        self.stocked.iter().any(|victim| lock(&self.deques[victim]).front().is_some_and(&fits))
+    }
 
-        pub fn push(&self, job: J) {
-            self.change(|jobs| jobs.push_back(job));
+    fn remove(&self, owner: usize, take: impl FnOnce(&mut VecDeque<J>) -> Option<J>) -> Option<J> {
+        let mut jobs = lock(&self.deques[owner]);
+        let job = take(&mut jobs)?;
+        if jobs.is_empty() {
+            self.stocked.remove(owner);
+        } else if jobs.capacity() > FIRST_CAPACITY.max(4 * jobs.len()) {
+            let half = jobs.capacity() / 2;
+            jobs.shrink_to(half);
         }
+        Some(job)
+    }
 
-        pub fn pop(&self) -> Option<J> {
-            self.change(VecDeque::pop_back)
-        }
+    pub fn is_empty(&self, owner: usize) -> bool {
+        lock(&self.deques[owner]).is_empty()
+    }
 
-        pub fn steal(&self) -> Steal<J> {
-            if self.is_empty() {
-                return Steal::Empty;
-            }
-            self.change(VecDeque::pop_front).map_or(Steal::Empty, Steal::Success)
-        }
+    /// The bytes of the buffer of `owner`'s deque.
+    pub fn size(&self, owner: usize) -> usize {
+        lock(&self.deques[owner]).capacity() * size_of::<J>()
+    }
+}
 
-        pub fn len(&self) -> usize {
-            self.0.1.load(Acquire)
-        }
+/// The jobs from outside, in the order of their arrival.
+pub(super) struct Inbox<J> {
+    jobs: Mutex<VecDeque<J>>,
+    /// It is written under the lock. The fences in `sleep` order it where a stale reading would matter.
+    len: AtomicUsize,
+}
 
-        pub fn is_empty(&self) -> bool {
-            self.len() == 0
+impl<J> Inbox<J> {
+    pub fn new() -> Self {
+        Self { jobs: Mutex::new(VecDeque::new()), len: AtomicUsize::new(0) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    pub fn push(&self, job: J) {
+        let mut jobs = lock(&self.jobs);
+        jobs.push_back(job);
+        self.len.store(jobs.len(), Relaxed);
+    }
+
+    /// Takes the oldest job, if there are more than `spared` says should be left for others.
+    pub fn take(&self, spared: impl Fn() -> usize) -> Option<J> {
+        if self.len() == 0 {
+            return None;
         }
+        let mut jobs = lock(&self.jobs);
+        let job = (jobs.len() > spared()).then(|| jobs.pop_front())?;
+        self.len.store(jobs.len(), Relaxed);
+        job
     }
 }

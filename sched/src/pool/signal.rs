@@ -1,44 +1,81 @@
-//! How a busy worker is asked for work, or to stop for a moment.
+//! How a busy worker is asked for work, to take a job from outside, or to stop for a moment.
 
-use tallyheap_accounting::sync::AtomicU8;
+use tallyheap_accounting::sync::AtomicU32;
 use tallyheap_accounting::sync::Ordering::Relaxed;
 
-/// Share the next fork.
-const AT_FORK: u8 = 1;
+/// Share whatever is private. The signal is *up* while this is set.
+const WORK: u32 = 1;
 /// Look for older forks at the next safepoint. It drops when there are none, so that a program
 /// with nothing to share pays for one look and not for one at every safepoint.
-const AT_SAFEPOINT: u8 = 2;
+const AT_SAFEPOINT: u32 = 2;
 /// Stop for a [`Freeze`](super::Freeze). It changes only under the worker's handshake lock.
-const STOP: u8 = 4;
+const STOP: u32 = 4;
+/// A job from outside has waited for a while, and no worker is idle.
+const CALLER: u32 = 8;
+/// The other bits each ask to share at the next fork of one class. All are set while `WORK` is.
+const CLASSES: u32 = !0 << 4;
+
+/// The forks that share one bit of a [`Signal`], and one reserve of tokens.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ForkClass(u32);
+
+impl ForkClass {
+    pub(super) const COUNT: usize = CLASSES.count_ones() as usize;
+
+    /// The class of a fork on this line of the source. It is a constant where the fork is inlined.
+    #[inline]
+    pub fn of_line(line: u32) -> Self {
+        Self(line % Self::COUNT as u32)
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u32).map(Self)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    fn bit(self) -> u32 {
+        1 << (CLASSES.trailing_zeros() + self.0)
+    }
+}
 
 /// A worker's request flags. Anyone raises them, and only their worker lowers them.
 ///
 /// They carry no data, so every access is relaxed. The fences in `sleep` order them where a missed
 /// change would matter.
 #[derive(Default)]
-pub struct Signal(AtomicU8);
+pub struct Signal(AtomicU32);
 
 impl Signal {
-    /// Whether a fork has a request to answer.
     #[inline]
-    pub fn at_fork(&self) -> bool {
-        self.0.load(Relaxed) != 0
+    fn has_any(&self, flags: u32) -> bool {
+        self.0.load(Relaxed) & flags != 0
+    }
+
+    /// Whether a fork of this class has a request to answer.
+    #[inline]
+    pub fn at_fork(&self, class: ForkClass) -> bool {
+        self.has_any(class.bit() | STOP | CALLER)
     }
 
     /// Whether a safepoint or a refill has.
     #[inline]
     pub fn at_safepoint(&self) -> bool {
-        self.0.load(Relaxed) & (AT_SAFEPOINT | STOP) != 0
+        self.has_any(AT_SAFEPOINT | STOP)
     }
 
-    /// Whether the worker should call [`Worker::share_oldest`](super::Worker::share_oldest).
-    pub fn wants_work(&self) -> bool {
-        self.0.load(Relaxed) & AT_FORK != 0
+    /// Whether the worker should call [`Worker::share_oldest`](super::Worker::share_oldest) at a
+    /// fork of this class, or else at a safepoint.
+    pub fn wants_work(&self, fork: Option<ForkClass>) -> bool {
+        self.has_any(fork.map_or(WORK, ForkClass::bit))
     }
 
     /// Whether it should [lend](super::Freeze::lend) its state and take it back.
     pub fn wants_stop(&self) -> bool {
-        self.0.load(Relaxed) & STOP != 0
+        self.has_any(STOP)
     }
 
     /// Returns whether the request was there before.
@@ -52,21 +89,36 @@ impl Signal {
         }
     }
 
+    pub(super) fn has_caller(&self) -> bool {
+        self.has_any(CALLER)
+    }
+
+    pub(super) fn announce_caller(&self) {
+        self.0.fetch_or(CALLER, Relaxed);
+    }
+
+    /// Lowers the request, and returns whether there was one.
+    pub(super) fn take_caller(&self) -> bool {
+        self.has_caller() && self.0.fetch_and(!CALLER, Relaxed) & CALLER != 0
+    }
+
     pub(super) fn raise(&self) {
-        if !self.wants_work() {
-            self.0.fetch_or(AT_FORK | AT_SAFEPOINT, Relaxed);
+        if !self.has_any(WORK) {
+            self.0.fetch_or(WORK | AT_SAFEPOINT | CLASSES, Relaxed);
         }
     }
 
     /// Makes the next safepoint look again, because private forks have come back into view.
     pub fn renew(&self) {
-        if self.wants_work() {
+        if self.has_any(WORK) {
             self.0.fetch_or(AT_SAFEPOINT, Relaxed);
         }
     }
 
-    pub(super) fn lower(&self) {
-        self.0.fetch_and(!(AT_FORK | AT_SAFEPOINT), Relaxed);
+    /// Stops the sharing at safepoints, and at the forks of these classes.
+    pub(super) fn lower(&self, classes: impl Iterator<Item = ForkClass>) {
+        let flags = classes.fold(WORK | AT_SAFEPOINT, |flags, class| flags | class.bit());
+        self.0.fetch_and(!flags, Relaxed);
     }
 
     pub(super) fn nothing_to_share(&self) {

@@ -1,7 +1,7 @@
 //! How workers go to sleep without missing work.
 //!
 //! A worker without a job is *searching* or *asleep*. Whoever publishes work wakes a sleeper only
-//! if nobody is searching. The race is between these two sequences:
+//! if nobody who would take anything is searching. The race is between these two sequences:
 //!
 //! ```text
 //! publisher                          worker that stops searching
@@ -11,33 +11,61 @@
 //! ```
 //!
 //! The fences are sequentially consistent, so one side sees the other. Either the publisher sees
-//! no searcher and wakes a sleeper, or the worker sees the work. A worker that was about to sleep
-//! then stays up, and one that stopped for another job wakes a sleeper in its place.
+//! no searcher and wakes a sleeper that has a use for the work, or the worker sees the work. A
+//! worker that was about to sleep then stays up. One that stopped for another job, or may not take
+//! this one, acts as its publisher.
+//!
+//! Only a few searchers, the *lookouts*, spin and raise signals; the others sleep as soon as they
+//! find no job. A lowered signal counts as work only while there is room for another lookout. If
+//! there is none, some lookout has yet to give up its place. It does so before its fence in the
+//! right-hand sequence, so it then sees the signal.
 
+use std::num::NonZero;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use tallyheap_accounting::sync::Ordering::{Relaxed, SeqCst};
-use tallyheap_accounting::sync::{Arc, AtomicU8, AtomicUsize, fence};
+use tallyheap_accounting::sync::{Arc, AtomicU64, AtomicUsize, MODEL, fence};
 
 use super::parker::Parker;
+use super::worker_set::WorkerSet;
 
 /// The jobs that a worker can take.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wants {
+    Anything,
     /// It waits at a join. A job from outside could hold that up for any length of time.
-    Branches = 1,
-    Anything = 2,
+    Branches,
+    /// It waits at a join, and can take only the branches that are in this group.
+    Group(u64),
 }
 
-const AWAKE: u8 = 0;
+const AWAKE: u64 = 0;
+
+impl Wants {
+    fn encode(self) -> u64 {
+        match self {
+            Self::Anything => 1,
+            Self::Branches => 2,
+            Self::Group(group) => group + 3,
+        }
+    }
+
+    fn decode(state: u64) -> Option<Self> {
+        match state {
+            AWAKE => None,
+            1 => Some(Self::Anything),
+            2 => Some(Self::Branches),
+            _ => Some(Self::Group(state - 3)),
+        }
+    }
+}
 
 /// One worker's sleep state.
 #[derive(Default)]
 struct Sleeper {
-    /// `AWAKE`, or what the sleeping worker `Wants`. Whoever resets it takes the worker off
-    /// `sleeping`.
-    state: AtomicU8,
+    /// `AWAKE`, or what the sleeping worker `Wants`. Whoever resets it has woken the worker.
+    state: AtomicU64,
     parker: Arc<Parker>,
 }
 
@@ -45,13 +73,32 @@ pub(super) struct Sleep {
     sleepers: Vec<CachePadded<Sleeper>>,
     /// Workers that are awake, without a job, and want anything.
     searching: CachePadded<AtomicUsize>,
-    sleeping: CachePadded<AtomicUsize>,
+    /// Each worker enters and leaves this itself.
+    sleeping: WorkerSet,
+    lookouts: CachePadded<AtomicUsize>,
+    /// One for each core. More would only take time from the workers that have jobs.
+    most_lookouts: usize,
+}
+
+/// A place among the lookouts, which dropping gives up.
+pub(super) struct Lookout<'a>(&'a Sleep);
+
+impl Drop for Lookout<'_> {
+    fn drop(&mut self) {
+        self.0.lookouts.fetch_sub(1, Relaxed);
+    }
 }
 
 impl Sleep {
     pub fn new(workers: usize) -> Self {
-        let sleepers = (0..workers).map(|_| CachePadded::default()).collect();
-        Self { sleepers, searching: CachePadded::default(), sleeping: CachePadded::default() }
+        let cores = || std::thread::available_parallelism().map_or(workers, NonZero::get);
+        Self {
+            sleepers: (0..workers).map(|_| CachePadded::default()).collect(),
+            searching: CachePadded::default(),
+            sleeping: WorkerSet::new(workers),
+            lookouts: CachePadded::default(),
+            most_lookouts: if MODEL || workers == 1 { 1 } else { cores() },
+        }
     }
 
     pub fn parker(&self, worker: usize) -> &Arc<Parker> {
@@ -69,16 +116,21 @@ impl Sleep {
         if wants == Wants::Anything {
             self.searching.fetch_sub(1, Relaxed);
         }
-        // Pairs with the fence in `notify`.
+        // Pairs with the first fence in `notify`.
         fence(SeqCst);
     }
 
-    pub fn has_sleepers(&self) -> bool {
-        self.sleeping.load(Relaxed) > 0
+    pub fn has_room_for_lookout(&self) -> bool {
+        self.lookouts.load(Relaxed) < self.most_lookouts
     }
 
-    /// Makes sure that some worker that wants at least `needed` will see what was just published.
-    pub fn notify(&self, needed: Wants) {
+    pub fn become_lookout(&self) -> Option<Lookout<'_>> {
+        let one_more = |count| (count < self.most_lookouts).then_some(count + 1);
+        self.lookouts.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Lookout(self))
+    }
+
+    /// Makes sure that what has been published is seen by a worker that `has_work`, if there is one.
+    pub fn notify(&self, has_work: impl Fn(Wants) -> bool) {
         // Pairs with the fence in `stop_searching`.
         fence(SeqCst);
         if self.searching.load(Relaxed) > 0 {
@@ -87,24 +139,18 @@ impl Sleep {
         // Pairs with the first fence in `sleep`. A worker marks itself asleep before it leaves
         // `searching`, so after seeing it leave, this thread also sees that it is asleep.
         fence(SeqCst);
-        if self.has_sleepers() {
-            let fits =
-                |sleeper: &&CachePadded<Sleeper>| sleeper.state.load(Relaxed) >= needed as u8;
-            if let Some(sleeper) =
-                self.sleepers.iter().filter(fits).find(|sleeper| self.mark_awake(sleeper))
-            {
-                sleeper.parker.wake();
+        // Sleepers that want the same would get the same answer.
+        let mut passed_over = None;
+        for worker in self.sleeping.iter() {
+            let Sleeper { state, parker } = &*self.sleepers[worker];
+            let wants = Wants::decode(state.load(Relaxed));
+            let Some(wants) = wants.filter(|&wants| Some(wants) != passed_over) else { continue };
+            if !has_work(wants) {
+                passed_over = Some(wants);
+            } else if state.swap(AWAKE, Relaxed) != AWAKE {
+                return parker.wake();
             }
         }
-    }
-
-    /// Takes a worker off `sleeping`, and returns whether it was this call that did so.
-    fn mark_awake(&self, sleeper: &Sleeper) -> bool {
-        let was_asleep = sleeper.state.swap(AWAKE, Relaxed) != AWAKE;
-        if was_asleep {
-            self.sleeping.fetch_sub(1, Relaxed);
-        }
-        was_asleep
     }
 
     pub fn wake_all(&self) {
@@ -120,10 +166,10 @@ impl Sleep {
         stay_up: impl FnOnce() -> bool,
     ) {
         let sleeper = &self.sleepers[worker];
-        self.sleeping.fetch_add(1, Relaxed);
+        self.sleeping.insert(worker);
         // A store would do, but loom lets a store and a swap of one word take effect in orders that
         // no machine has. So every write to `state` is a swap.
-        sleeper.state.swap(wants as u8, Relaxed);
+        sleeper.state.swap(wants.encode(), Relaxed);
         // Pairs with the second fence in `notify`.
         fence(SeqCst);
         self.stop_searching(wants);
@@ -131,6 +177,7 @@ impl Sleep {
             sleeper.parker.park(timeout);
         }
         self.start_searching(wants);
-        self.mark_awake(sleeper);
+        sleeper.state.swap(AWAKE, Relaxed);
+        self.sleeping.remove(worker);
     }
 }

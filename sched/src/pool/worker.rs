@@ -1,21 +1,17 @@
 //! One worker's side of the pool: sharing its own forks, and looking for others'.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
+use tallyheap_accounting::sync::Ordering::Relaxed;
 use tallyheap_accounting::sync::{Arc, MODEL, yield_now};
 
-use super::queue::{Deque, steal};
 use super::sleep::Wants;
-use super::{Handoff, Pool, Signal};
+use super::tokens::{BEAT, Tokens};
+use super::{ForkClass, Grouped, Handoff, Pool, Signal};
 
-/// A token accrues each beat, and an idle worker raises signals at most this often. A steal costs
-/// a few microseconds, so this keeps the overhead to a few percent.
-pub(super) const BEAT: Duration = Duration::from_micros(50);
-/// The most tokens that a worker can save up.
-const BURST: u32 = 64;
-/// How long a worker waits between beats once spinning has not paid.
+/// How long a lookout waits between beats once spinning has not paid.
 const NAP: Duration = Duration::from_micros(200);
 
 /// A job, and where it was found.
@@ -30,15 +26,18 @@ pub struct Found<J> {
 pub struct Worker<J> {
     pool: Arc<Pool<J>>,
     index: usize,
-    deque: Deque<J>,
-    /// The tokens are the beats between this and now.
-    spent_until: Cell<Option<Instant>>,
+    /// Whether the pool counts it as idle.
+    is_idle: Cell<bool>,
     last_beat: Cell<Option<Instant>>,
+    /// The moment from which `tokens` count time.
+    epoch: Instant,
+    tokens: RefCell<Tokens>,
 }
 
 impl<J> Worker<J> {
-    pub(super) fn new(pool: Arc<Pool<J>>, index: usize, deque: Deque<J>) -> Self {
-        Self { pool, index, deque, spent_until: Cell::new(None), last_beat: Cell::new(None) }
+    pub(super) fn new(pool: Arc<Pool<J>>, index: usize) -> Self {
+        let (is_idle, last_beat) = (Cell::new(true), Cell::new(None));
+        Self { pool, index, is_idle, last_beat, epoch: Instant::now(), tokens: RefCell::default() }
     }
 
     /// This worker's number in the pool.
@@ -59,21 +58,47 @@ impl<J> Worker<J> {
     /// Grants a full burst of tokens, so that the next forks are shared at once.
     pub fn refill_tokens(&self) {
         if self.pool.signals.len() > 1 {
-            self.spent_until.set(None);
+            self.tokens.borrow_mut().refill();
             self.signal().raise();
         }
     }
 
-    /// Answers a raised signal: shares the jobs that `oldest` yields while tokens last.
-    pub fn share_oldest(&self, mut oldest: impl FnMut() -> Option<J>) {
+    /// Notes that both branches of a shared fork have ended. If it lasted long enough to pay for
+    /// sharing, and the deque has nothing more to offer, the next fork is shared whatever its class.
+    pub fn joined<T>(&self, handoff: &Handoff<T>) {
+        if handoff.age() >= BEAT && self.pool.deques.is_empty(self.index) {
+            self.signal().raise();
+        }
+    }
+
+    /// The bytes of the deque's buffer.
+    pub fn deque_size(&self) -> usize {
+        self.pool.deques.size(self.index)
+    }
+
+    /// Takes back the job that was shared last, unless it has been stolen.
+    pub fn take_back(&self) -> Option<J> {
+        self.pool.deques.pop(self.index)
+    }
+
+    /// Answers a request to take a job from outside in the middle of another, if there is one. It
+    /// takes a job only if it `is_willing`, and the idle workers are too few.
+    pub fn admit(&self, is_willing: impl FnOnce() -> bool) -> Option<Found<J>> {
+        (self.signal().take_caller() && is_willing()).then_some(())?;
+        let job = self.pool.inbox.take(|| self.pool.idle.load(Relaxed))?;
+        Some(Found { job, victim: None })
+    }
+}
+
+impl<J: Grouped> Worker<J> {
+    /// Answers a request for work at a fork of this class, or else at a safepoint: shares the jobs
+    /// that `oldest` yields while tokens last.
+    pub fn share_oldest(&self, fork: Option<ForkClass>, mut oldest: impl FnMut() -> Option<J>) {
         while let Some(job) = oldest() {
-            let more = self.spend_token();
-            if !more {
-                // Before the wake-up below, which sends some idle worker to raise it again.
-                self.signal().lower();
-            }
-            self.deque.push(job);
-            self.pool.sleep.notify(Wants::Branches);
+            // This comes before the wake-up, which sends a lookout to raise a lowered signal.
+            let more = self.spend_token(fork);
+            self.pool.deques.push(self.index, job);
+            self.pool.notify();
             if !more {
                 return;
             }
@@ -81,40 +106,41 @@ impl<J> Worker<J> {
         self.signal().nothing_to_share();
     }
 
-    /// Pays for one shared job, and says whether there is a token for another.
-    fn spend_token(&self) -> bool {
-        let now = Instant::now();
-        let earliest = now.checked_sub(BEAT * BURST).unwrap_or(now);
-        let spent_until =
-            now.min(self.spent_until.get().map_or(earliest, |t| t.max(earliest)) + BEAT);
-        self.spent_until.set(Some(spent_until));
-        !MODEL && spent_until + BEAT <= now
-    }
-
-    /// The bytes of the deque's buffer, which starts at 64 jobs and doubles when it is full.
-    pub fn deque_size(&self) -> usize {
-        self.deque.len().next_power_of_two().max(64) * size_of::<J>()
-    }
-
-    /// Takes back the job that was shared last, unless it has been stolen.
-    pub fn take_back(&self) -> Option<J> {
-        self.deque.pop()
+    /// Pays for one shared job, lowers the signal if that leaves no common token, and says whether
+    /// there is a token for another job.
+    fn spend_token(&self, fork: Option<ForkClass>) -> bool {
+        let now = if MODEL { 0 } else { self.epoch.elapsed().as_nanos() as u64 };
+        let mut tokens = self.tokens.borrow_mut();
+        let more = tokens.spend(now, fork);
+        if MODEL || !tokens.has_common(now) {
+            self.signal().lower(tokens.exhausted(now));
+            self.pool.lowered.insert(self.index);
+        }
+        more && !MODEL
     }
 
     /// Waits for any job, or returns `None` once the pool is stopped.
     ///
     /// `chores` runs before each sleep, and says how soon it wants to run again.
     pub fn next(&self, chores: impl FnMut() -> Option<Duration>) -> Option<Found<J>> {
-        self.search(Wants::Anything, || self.pool.is_stopping(), chores)
+        if !self.is_idle.replace(false) {
+            self.pool.idle.fetch_add(1, Relaxed);
+        }
+        let found = self.search(Wants::Anything, || self.pool.is_stopping(), chores);
+        self.pool.idle.fetch_sub(1, Relaxed);
+        found
     }
 
-    /// Waits for another worker's branch, or returns `None` once `handoff` is finished.
+    /// Waits for another worker's branch, which must be in `group` if there is one. Returns `None`
+    /// once `handoff` is finished, or there is a request for [`admit`](Self::admit) to answer.
     pub fn next_until<T>(
         &self,
         handoff: &Handoff<T>,
+        group: Option<u64>,
         chores: impl FnMut() -> Option<Duration>,
     ) -> Option<Found<J>> {
-        self.search(Wants::Branches, || handoff.is_done(), chores)
+        let done = || handoff.is_done() || self.signal().has_caller();
+        self.search(group.map_or(Wants::Branches, Wants::Group), done, chores)
     }
 
     fn search(
@@ -123,9 +149,9 @@ impl<J> Worker<J> {
         done: impl Fn() -> bool,
         mut chores: impl FnMut() -> Option<Duration>,
     ) -> Option<Found<J>> {
-        let sleep = &self.pool.sleep;
+        let (pool, sleep) = (&self.pool, &self.pool.sleep);
         sleep.start_searching(wants);
-        let mut spin_from = Instant::now();
+        let (mut spin_from, mut lookout) = (Instant::now(), None);
         let found = loop {
             if done() {
                 break None;
@@ -133,60 +159,54 @@ impl<J> Worker<J> {
             if let Some(found) = self.find(wants) {
                 break Some(found);
             }
-            let now = Instant::now();
-            let answered = self.has_lowered_signals();
-            if answered && (MODEL || self.last_beat.get().is_none_or(|last| now - last >= BEAT)) {
-                self.last_beat.set(Some(now));
-                self.others().for_each(|other| self.pool.signals[other].raise());
+            lookout = lookout.or_else(|| sleep.become_lookout());
+            if lookout.is_some() && self.keep_watch(spin_from) {
+                continue;
             }
-            if !MODEL && now - spin_from < 2 * BEAT {
-                yield_now();
-            } else if !MODEL && answered {
-                // Someone forks often, but takes each branch back before it can be stolen.
-                sleep.parker(self.index).park(Some(NAP));
-            } else {
-                let stay_up = || self.pending(wants).is_some();
-                sleep.sleep(self.index, wants, chores(), stay_up);
-                spin_from = Instant::now();
+            lookout = None;
+            if wants != Wants::Anything {
+                // It may have been woken in place of a worker that can take more.
+                pool.notify();
             }
+            sleep.sleep(self.index, wants, chores(), || pool.has_work(wants));
+            spin_from = Instant::now();
         };
+        drop(lookout);
         sleep.stop_searching(wants);
-        if let Some(needed) = self.pending(Wants::Anything) {
-            sleep.notify(needed);
-        } else if !self.signal().wants_work() && self.pool.signals.len() > 1 {
-            // Sleepers rely on this worker's signal as well.
-            sleep.notify(Wants::Branches);
-        }
+        pool.notify();
         found
     }
 
-    fn others(&self) -> impl Iterator<Item = usize> {
-        (self.index + 1..self.pool.stealers.len()).chain(0..self.index)
+    /// A lookout's turn: raises the lowered signals if a beat has passed, and pauses. Returns
+    /// `false` when it is time to sleep instead.
+    fn keep_watch(&self, spin_from: Instant) -> bool {
+        let (pool, now) = (&self.pool, Instant::now());
+        let answered = pool.lowered.iter().next().is_some();
+        if answered && (MODEL || self.last_beat.get().is_none_or(|last| now - last >= BEAT)) {
+            self.last_beat.set(Some(now));
+            for worker in pool.lowered.iter() {
+                pool.lowered.remove(worker);
+                pool.signals[worker].raise();
+            }
+        }
+        if !MODEL && now - spin_from < 2 * BEAT {
+            yield_now();
+        } else if !MODEL && answered {
+            // Someone forks often, but takes each branch back before it can be stolen.
+            pool.sleep.parker(self.index).park(Some(NAP));
+        } else {
+            return false;
+        }
+        true
     }
 
     fn find(&self, wants: Wants) -> Option<Found<J>> {
         if wants == Wants::Anything
-            && let Some(job) = steal(|| self.pool.roots.steal())
+            && let Some(job) = self.pool.inbox.take(|| 0)
         {
             return Some(Found { job, victim: None });
         }
-        self.others().find_map(|other| {
-            let stealer = &self.pool.stealers[other];
-            let job = (!stealer.is_empty()).then(|| steal(|| stealer.steal()))??;
-            Some(Found { job, victim: Some(other) })
-        })
-    }
-
-    fn has_lowered_signals(&self) -> bool {
-        self.others().any(|other| !self.pool.signals[other].wants_work())
-    }
-
-    /// The least that a worker must want to be of use now, if it is no more than `wants`.
-    fn pending(&self, wants: Wants) -> Option<Wants> {
-        if wants == Wants::Anything && !self.pool.roots.is_empty() {
-            return Some(Wants::Anything);
-        }
-        let queued = self.others().any(|other| !self.pool.stealers[other].is_empty());
-        (queued || self.has_lowered_signals()).then_some(Wants::Branches)
+        let (job, victim) = self.pool.deques.steal(self.index, |branch| wants.fits(branch))?;
+        Some(Found { job, victim: Some(victim) })
     }
 }
