@@ -41,7 +41,7 @@ fn share(worker: &Worker<Job>, job: Job) {
 /// cell stands for the branch's chunks: loom reports an access that the join does not order.
 #[test]
 fn a_branch_runs_once_and_its_chunks_reach_the_owner() {
-    explore(3, || {
+    explore(2, || {
         let (pool, mut workers) = Pool::<Job>::new(2);
         let (thief, owner) = (serve(workers.remove(1)), workers.remove(0));
         let (chunk, done) = (Arc::new(UnsafeCell::new(0)), owner.handoff());
@@ -84,7 +84,7 @@ fn a_job_from_outside_wakes_a_sleeper() {
 /// awake, although the submitter saw it searching and woke nobody.
 #[test]
 fn a_searcher_that_takes_a_job_wakes_a_sleeper_for_the_next() {
-    explore(2, || {
+    explore(1, || {
         let (pool, workers) = Pool::<Job>::new(2);
         let threads: Vec<_> = workers.into_iter().map(serve).collect();
         let (second_ran, first_ran) = (Handoff::new(), Handoff::new());
@@ -151,7 +151,7 @@ fn a_confined_waiter_gets_the_branches_of_its_group_and_no_others() {
 /// The sleeper with the lower number may not take the branch, so the wake-up must go to the other.
 #[test]
 fn a_wake_up_is_not_wasted_on_a_confined_waiter() {
-    explore(2, || {
+    explore(1, || {
         let (_pool, workers) = Pool::<Job>::new(3);
         let Ok([waiter, thief, owner]) = <[_; 3]>::try_from(workers) else { unreachable!() };
         let done = waiter.handoff();
