@@ -148,7 +148,7 @@ fn a_confined_waiter_gets_the_branches_of_its_group_and_no_others() {
     });
 }
 
-/// The sleeper with the lower number may not take the branch, so the wake-up must go to the other.
+/// The sleeper with the lower number may not take the branch, so a wake-up must reach the other.
 #[test]
 fn a_wake_up_is_not_wasted_on_a_confined_waiter() {
     explore(1, || {
