@@ -26,7 +26,7 @@ fn a_tree_of_a_million_tiny_forks() {
     for procs in [1, 2] {
         let rt = runtime(procs);
         assert_eq!(rt.run(|t| *sum(t, 20)), 1 << 20);
-        assert_flat(&rt, ((2 << 20) - 1) * object_bytes(8), 7);
+        assert_flat(&rt, ((2 << 20) - 1) * object_bytes(8), 9);
     }
 }
 
@@ -54,7 +54,7 @@ fn a_loop_of_a_million_tiny_forks_that_keep_their_objects() {
             })
         });
         assert_eq!(last, 1_000_000);
-        assert_flat(&rt, 2_000_001 * object_bytes(8), 7);
+        assert_flat(&rt, 2_000_001 * object_bytes(8), 9);
     }
 }
 

@@ -36,6 +36,12 @@ enum Progress<R> {
     Halves(Box<(Self, Self)>),
 }
 
+/// This is apart so that the test of a finished result can be inlined, and be a constant.
+#[cold]
+fn any_has_pointers<R: RootSet>(halves: &(Progress<R>, Progress<R>)) -> bool {
+    halves.0.has_pointers() || halves.1.has_pointers()
+}
+
 // SAFETY: it goes through every result.
 unsafe impl<R: RootSet> RootSet for Progress<R> {
     #[inline]
@@ -43,7 +49,7 @@ unsafe impl<R: RootSet> RootSet for Progress<R> {
         match self {
             Self::Done(result) => result.has_pointers(),
             Self::Untouched => false,
-            Self::Halves(halves) => halves.0.has_pointers() || halves.1.has_pointers(),
+            Self::Halves(halves) => any_has_pointers(halves),
         }
     }
 
