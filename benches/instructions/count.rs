@@ -20,7 +20,7 @@ const CASES: [Case; 11] = [
     ("alloc", 20.0, alloc),
     ("scope", 41.0, |t, times| (0..times).for_each(|_| black_box(t).scope(|t| t.keep(())))),
     ("par", 102.0, |t, times| _ = fork(t, times.ilog2())),
-    ("par_for", 200.0, |t, times| {
+    ("par_for", 140.0, |t, times| {
         (0..times / 1024).for_each(|_| t.par_for(0..1024, |_, index| _ = black_box(index)));
     }),
     ("step", 29.0, step),

@@ -114,3 +114,18 @@ fn an_idle_states_destructors_do_not_run_under_an_unrelated_tasks_lock() {
     state.read(|_, _| ());
     assert_eq!(*drops.lock().unwrap(), 2);
 }
+
+#[test]
+fn a_task_can_drop_a_state_whose_destructor_is_waiting_for_its_processor() {
+    let rt = runtime(1);
+    let inner = rt.persistent(|t| t.keep(t.alloc(1u64)));
+    let outer = rt.persistent(|t| (t.alloc_owned(inner, 0), t.keep(t.alloc(2u64))).1);
+    rt.run(|t| {
+        (0..10).for_each(|_| t.scope(|t| t.keep(litter(t))));
+        assert_eq!(rt.stats().held.get(), 2 * object_bytes(8));
+        drop(outer);
+    });
+    eventually(|| {
+        (rt.stats().held.get() == 0).then_some(()).ok_or("the inner state is left".into())
+    });
+}

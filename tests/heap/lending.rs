@@ -4,7 +4,7 @@
 use std::process::Command;
 use std::{env, thread};
 
-use tallyheap::{Gc, Ref, Runtime, Task};
+use tallyheap::{Gc, Ref, Runtime, Slice, Task};
 
 use crate::support::*;
 
@@ -269,6 +269,39 @@ fn a_task_can_store_what_it_reaches_from_a_pin_and_use_the_holders_there() {
     }
 }
 
+/// The slice exists, and is published, before the objects that its items point to.
+#[test]
+fn a_task_can_use_the_items_of_a_slice_that_was_published_while_it_was_filled() {
+    for rt in &plain_and_stressed(2) {
+        rt.run(|t| {
+            let (board, other) = (t.new_ref(None::<Slice<Ref<List>>>), t.new_ref(list(t, 0)));
+            let fill = |t: &Task| {
+                let item = |_| {
+                    other.set(t, list(t, 1));
+                    t.new_ref(list(t, 3))
+                };
+                board.set(t, Some(t.alloc_slice((0..2).map(item))));
+            };
+            let (is_set, is_read) = (Flag::default(), Flag::default());
+            par_apart(
+                rt,
+                t,
+                |t| {
+                    fill(t);
+                    is_set.set();
+                    t.keep(assert!(is_read.wait(t, PATIENCE)))
+                },
+                |t| {
+                    assert!(is_set.wait(t, PATIENCE));
+                    let read = std::panic::catch_unwind(|| board.get(t).unwrap()[1].get(t));
+                    is_read.set();
+                    t.keep(assert_list(read.unwrap(), 3))
+                },
+            );
+        });
+    }
+}
+
 #[test]
 fn a_nested_run_and_a_run_on_a_scoped_thread_can_store_the_outer_runs_pointers() {
     for rt in &plain_and_stressed(3) {
@@ -317,5 +350,36 @@ fn blocking_that_ends_out_of_order_aborts() {
                 rt.run(|inner| if variant == 0 { resume() } else { inner.blocking(resume) });
             });
         });
+    });
+}
+
+#[cfg(not(tallyheap_asan))]
+#[test]
+fn a_destructor_that_leaves_a_run_suspended_aborts() {
+    use corosensei::{Coroutine, Yielder};
+    use send_wrapper::SendWrapper;
+
+    struct Suspends(&'static Runtime);
+    impl Drop for Suspends {
+        fn drop(&mut self) {
+            let rt = self.0;
+            let mut coroutine = Coroutine::new(move |yielder: &Yielder<(), ()>, ()| {
+                let yielder = SendWrapper::new(yielder);
+                rt.run(|t| t.scope(|t| t.keep(yielder.suspend(()))));
+            });
+            coroutine.resume(());
+            std::mem::forget(coroutine);
+        }
+    }
+    assert_aborts("a scope ended while one inside it was suspended", 2, |variant| {
+        let rt: &Runtime = Box::leak(Box::new(runtime(1)));
+        let litter = |t: &Task| _ = t.alloc_owned(Suspends(rt), 0);
+        rt.run(|t| {
+            match variant {
+                0 => t.scope(|t| t.keep(litter(t))),
+                _ => repeat(t, 1, |t, _| litter(t)),
+            }
+            std::process::exit(0)
+        })
     });
 }

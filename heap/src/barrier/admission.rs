@@ -123,8 +123,8 @@ unsafe fn search(
 
 /// Borrows an object of another run than `run`, with all that it reaches.
 ///
-/// What an object reaches in its own heap is older, and so stays for as long as the object does. Only
-/// the pointers between heaps need loans of their own.
+/// What an object reaches in its own heap is in its range or an older one, and so stays for as long as
+/// the object does. Only the pointers between heaps need loans of their own.
 ///
 /// # Safety
 /// As for `is_closed`.

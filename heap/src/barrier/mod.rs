@@ -85,7 +85,7 @@ impl<T: Trace> Place<T> {
         admit(processor, &new);
         let is_pointer = has_pointer(&new);
         if is_pointer && !processor.filters().is_private(self.id.holder) {
-            processor.with_barrier_view(|mut view| view.share(self.id.holder, &new));
+            processor.with_barrier_view(|mut view| view.share(self.id.holder));
         }
         // The comparison follows no pointer, so the current value needs no pin.
         let exchanged = self.slot.update(processor.world().locks(), |current| {
@@ -186,7 +186,7 @@ fn write_with_barrier<T: Trace>(processor: &Processor, id: SlotId, slot: Slot<T>
     }
     processor.with_barrier_view(|mut view| {
         if !is_private {
-            view.share(id.holder, &value);
+            view.share(id.holder);
         }
         store();
         // It is enough to do this after the store: only this task collects its objects, and not

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use tallyheap_accounting::sync::lock_std;
 
-use crate::scope::{Dead, blocking, run_destructors};
+use crate::scope::{Dead, Processor, run_destructors};
 
 #[derive(Default)]
 pub(super) struct Finalizing {
@@ -48,12 +48,16 @@ impl Finalizing {
         }
     }
 
-    /// Returns once every destructor has run, other than one that is calling this.
+    /// Returns once every destructor has run, other than one that is calling this. A task does not wait
+    /// for those that have a thread, because they may be waiting for its processor.
     pub fn finish(mut self) {
         run_destructors(self.take());
+        if Processor::with_current(|processor| processor.is_some()) {
+            return;
+        }
         let others =
             self.threads.into_iter().filter(|other| other.thread().id() != thread::current().id());
         // A panic in a destructor has been caught.
-        others.for_each(|other| _ = blocking(|| other.join()));
+        others.for_each(|other| _ = other.join());
     }
 }

@@ -131,8 +131,13 @@ impl Frame {
 
     /// Enters as the first branch of a fork, and shares forks if that is wanted.
     #[inline]
-    pub fn enter_fork(&self, parent: &Self, processor: &Processor, second: NonNull<BranchHeader>) {
-        let class = ForkClass::of_line(self.site.line());
+    pub fn enter_fork(
+        &self,
+        parent: &Self,
+        processor: &Processor,
+        class: ForkClass,
+        second: NonNull<BranchHeader>,
+    ) {
         self.sibling.set(Some(second));
         self.enter(parent);
         if processor.signal.at_fork(class) {
@@ -236,12 +241,15 @@ impl Frame {
     unsafe fn end_with_roots(&self, safepoint: Safepoint, roots: Roots<'_>) -> Sibling {
         self.check_innermost();
         // SAFETY: the roots are complete (I3).
-        unsafe {
+        let sibling = unsafe {
             if self.is_watched() && self.end_watched(roots.as_deref(), true) {
                 return Sibling::None;
             }
             safepoint::end_scope(self.processor(), safepoint, roots)
-        }
+        };
+        // Destructors have run, and can have switched stacks too.
+        self.check_innermost();
+        sibling
     }
 
     /// Ends a watched scope as a plain one would end, or with `!is_last` a step of one that keeps

@@ -94,7 +94,7 @@ impl Processor {
     }
 
     /// Calls `use_it` with the processor that this thread is, of whichever runtime.
-    pub(super) fn with_current<R>(use_it: impl FnOnce(Option<&Self>) -> R) -> R {
+    pub fn with_current<R>(use_it: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: `CURRENT` names a processor only while `serve` is on this thread's stack.
         use_it(unsafe { CURRENT.get().as_ref() })
     }
@@ -266,8 +266,16 @@ impl Processor {
             self.allocator.journal().adopt(heap.space.reported());
             self.suspended.borrow_mut().push(swap(current, heap));
         });
-        let caller = self.suspend();
-        let result = abort_on_panic(job);
+        let (caller, depth) = (self.suspend(), self.suspended.borrow().len());
+        let result = abort_on_panic(|| {
+            let result = job();
+            // A library that switches stacks can leave a run open that began inside the job.
+            assert!(
+                self.suspended.borrow().len() == depth,
+                "a run ended while one inside it was suspended"
+            );
+            result
+        });
         let heap = self.with_heap(|current| {
             current.report();
             self.allocator.journal().hand_over(current.space.reported());

@@ -214,6 +214,7 @@ impl SharedFork {
             processor.worker.joined(&self.done);
             processor.world.detached.take(self.done.wait())
         });
+        frame.check_innermost();
         frame.reopen();
         processor.with_heap(|heap| {
             processor.write_off(&theirs);

@@ -102,6 +102,8 @@ impl Frame {
                 safepoint::end_step(self.processor(), roots);
             }
         }
+        // Destructors have run, and can have switched stacks too.
+        self.check_innermost();
     }
 }
 

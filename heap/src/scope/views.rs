@@ -106,14 +106,17 @@ impl BarrierView<'_> {
         }
     }
 
-    /// Prepares for `value` to be stored in a holder that is not private. Another task may then follow
-    /// it at once, and this one's collections will write the holder.
+    /// Prepares for a pointer to be stored in a holder that is not private. Another task may then
+    /// follow it at once, and this one's collections will write the holder.
+    ///
+    /// It publishes even if the pointer's own object is published already, because a slice can be
+    /// older than what its items point to.
     #[inline]
-    pub fn share(&mut self, holder: Object, value: &impl Trace) {
+    pub fn share(&mut self, holder: Object) {
         if self.heap.is_movable(holder) {
             self.adopt(holder, None);
         }
-        if find_pointer(value, |object| !object.is_published()).is_some() {
+        if self.heap.space.private() != self.heap.space.position() {
             self.heap.space.publish();
             self.processor.filters.refresh(self.heap);
         }

@@ -6,7 +6,7 @@
 //!
 //! Branches that read each other's objects pin them until they join, which could be at the very end.
 //! So a fold that has pinned goes in *waves*: once it has left enough behind, its branches take no
-//! more runs and join, the loop passes a safepoint, and the next wave takes up what is still to do.
+//! more blocks of indices and join, the loop passes a safepoint, and the next wave takes up what is still to do.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -18,13 +18,16 @@ use crossbeam_utils::CachePadded;
 use tallyheap_accounting::Bytes;
 
 use super::Task;
+use super::fork::ForkSite;
 use crate::object::{Relocator, RootSet, Visitor};
-use crate::scope::{Pace, Site};
+use crate::scope::Pace;
 
 /// A range is cut into at least this many runs, if it has as many indices.
 const RUNS: usize = 1024;
 /// The longest run. It makes the cost of a fork vanish beside the cheapest body.
 const LONGEST_RUN: usize = 256;
+/// The fewest indices that a wave takes or leaves together, so that waves cost short runs next to nothing.
+const LEAST_BLOCK: usize = 16;
 /// What a wave may leave behind for each processor, if that is more than the loop holds.
 const WAVE: u64 = 2 << 20;
 
@@ -74,7 +77,7 @@ unsafe impl<R: RootSet> RootSet for Progress<R> {
     }
 }
 
-/// What the runs of one wave have left behind. The flags only steer the schedule and guard no data,
+/// What the blocks of one wave have left behind. The flags only steer the schedule and guard no data,
 /// so every access is relaxed.
 #[derive(Default)]
 struct Wave {
@@ -99,7 +102,7 @@ impl Wave {
 }
 
 struct Fold<M, C, R> {
-    site: Site,
+    site: ForkSite,
     run: usize,
     map: M,
     merge: C,
@@ -113,11 +116,32 @@ where
     M: Sync + Fn(&Task<'h>, usize) -> R,
     C: Sync + Fn(&Task<'h>, R, R) -> R,
 {
-    /// `task` must have allocated nothing that is still in use, and `range` must not be empty.
+    /// Folds a block. `task` must have allocated nothing that is still in use, and `range` must not be
+    /// empty.
+    fn over(&self, task: &Task<'h>, Range { start, end }: Range<usize>) -> R {
+        if end - start > self.run {
+            let middle = start.midpoint(end);
+            let (a, b) = task.fork(
+                self.site,
+                |t| self.over(t, start..middle),
+                |t| self.over(t, middle..end),
+            );
+            return (self.merge)(task, a, b);
+        }
+        let mut pace = Pace::default();
+        let mut result = (self.map)(task, start);
+        for index in start + 1..end {
+            result = task.frame.end_step(result, &mut pace);
+            result = (self.merge)(task, result, (self.map)(task, index));
+        }
+        result
+    }
+
+    /// The same for any range, as far as this wave gets.
     fn begin(&self, task: &Task<'h>, Range { start, end }: Range<usize>) -> Progress<R> {
         if self.wave.is_over.load(Relaxed) {
             return Progress::Untouched;
-        } else if end - start > self.run {
+        } else if end - start > self.run.max(LEAST_BLOCK) {
             let middle = start.midpoint(end);
             let halves = task.fork(
                 self.site,
@@ -126,12 +150,8 @@ where
             );
             return self.combine(task, halves);
         }
-        let (mut pace, barriers) = (Pace::default(), task.frame.barrier_counts());
-        let mut result = (self.map)(task, start);
-        for index in start + 1..end {
-            result = task.frame.end_step(result, &mut pace);
-            result = (self.merge)(task, result, (self.map)(task, index));
-        }
+        let barriers = task.frame.barrier_counts();
+        let result = self.over(task, start..end);
         if let Some(left) = task.frame.left_behind(barriers, result.has_pointers()) {
             self.wave.note(task, left);
         }
@@ -153,8 +173,8 @@ where
         let first = |t: &Task<'h>, half| self.resume(t, range.start..middle, half);
         let second = |t: &Task<'h>, half| self.resume(t, middle..range.end, half);
         let halves = match *halves {
-            (a @ Progress::Done(_), b) => (a, task.enclose(self.site, |t| second(t, b))),
-            (a, b @ Progress::Done(_)) => (task.enclose(self.site, |t| first(t, a)), b),
+            (a @ Progress::Done(_), b) => (a, task.enclose(self.site.0, |t| second(t, b))),
+            (a, b @ Progress::Done(_)) => (task.enclose(self.site.0, |t| first(t, a)), b),
             (a, b) => task.fork(self.site, |t| first(t, a), |t| second(t, b)),
         };
         self.combine(task, halves)
@@ -179,7 +199,14 @@ impl Task<'_> {
         merge: impl Sync + Fn(&Task<'h>, R, R) -> R,
     ) -> Option<R> {
         let (site, run) = (Location::caller(), (range.len() / RUNS).clamp(1, LONGEST_RUN));
-        let mut fold = Fold { site, run, map, merge, wave: Wave::default(), result: PhantomData };
+        let mut fold = Fold {
+            site: ForkSite::at(site),
+            run,
+            map,
+            merge,
+            wave: Wave::default(),
+            result: PhantomData,
+        };
         let waves = |task: &Task<'h>| {
             let mut progress = fold.begin(task, range.clone());
             loop {

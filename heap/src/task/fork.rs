@@ -12,10 +12,22 @@ use std::ptr::NonNull;
 use std::thread;
 
 use tallyheap_sched::policy::Safepoint;
+use tallyheap_sched::pool::ForkClass;
 
 use super::Task;
 use crate::object::{Kept, Kind, RootSet, Traced, Untraced};
 use crate::scope::{BranchHeader, Processor, SharedFork, Site, Unwinding};
+
+/// Where a fork is in the source, and the class that the scheduler puts it in for that.
+#[derive(Clone, Copy)]
+pub(super) struct ForkSite(pub Site, ForkClass);
+
+impl ForkSite {
+    #[inline]
+    pub fn at(site: Site) -> Self {
+        Self(site, ForkClass::of_line(site.line()))
+    }
+}
 
 /// The second branch of a fork. Exactly one thread takes its body.
 #[repr(C)]
@@ -82,7 +94,7 @@ impl Task<'_> {
         second: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Kept<'c, B>,
     ) -> (A::At<'h>, B::At<'h>) {
         let (a, b) = self.fork(
-            Location::caller(),
+            ForkSite::at(Location::caller()),
             // SAFETY: `fork` makes each value its branch's root; the survivors join this task's range.
             |task| Traced(unsafe { first(task).into_root() }),
             // SAFETY: as above.
@@ -103,7 +115,7 @@ impl Task<'_> {
         second: impl Send + for<'c> FnOnce(&'c Task<'h>) -> Result<Kept<'c, B>, E>,
     ) -> Result<(A::At<'h>, B::At<'h>), E> {
         let (a, b) = self.fork(
-            Location::caller(),
+            ForkSite::at(Location::caller()),
             // SAFETY: as in `par`.
             |task| first(task).map(|kept| Traced(unsafe { kept.into_root() })),
             // SAFETY: as in `par`.
@@ -122,7 +134,7 @@ impl Task<'_> {
         second: impl Send + FnOnce(&Task<'h>) -> B,
     ) -> (A, B) {
         let (a, b) = self.fork(
-            Location::caller(),
+            ForkSite::at(Location::caller()),
             |task| Untraced(first(task)),
             |task| Untraced(second(task)),
         );
@@ -131,16 +143,16 @@ impl Task<'_> {
 
     #[inline]
     #[track_caller]
-    pub(crate) fn fork<'h, A: RootSet, B: RootSet + Send>(
+    pub(super) fn fork<'h, A: RootSet, B: RootSet + Send>(
         &self,
-        site: Site,
+        ForkSite(site, class): ForkSite,
         first: impl FnOnce(&Task<'h>) -> A,
         second: impl FnOnce(&Task<'h>) -> B + Send,
     ) -> (A, B) {
         let processor = self.processor();
         let branch = Branch::new(second);
         let child = Task::new(processor, Some(&self.frame), site);
-        child.frame.enter_fork(&self.frame, processor, NonNull::from(&branch).cast());
+        child.frame.enter_fork(&self.frame, processor, class, NonNull::from(&branch).cast());
 
         let a = match panic::catch_unwind(AssertUnwindSafe(|| first(&child))) {
             Ok(a) if child.frame.is_plain() => {

@@ -15,7 +15,8 @@ const CALLER: u32 = 8;
 /// The other bits each ask to share at the next fork of one class. All are set while `WORK` is.
 const CLASSES: u32 = !0 << 4;
 
-/// The forks that share one bit of a [`Signal`], and one reserve of tokens.
+/// The forks that share one bit of a [`Signal`], and one reserve of tokens. It is kept as the flags
+/// that such a fork answers, so that a loop can test them without working them out again.
 #[derive(Clone, Copy, PartialEq)]
 pub struct ForkClass(u32);
 
@@ -25,20 +26,20 @@ impl ForkClass {
     /// The class of a fork on this line of the source. It is a constant where the fork is inlined.
     #[inline]
     pub fn of_line(line: u32) -> Self {
-        Self(line % Self::COUNT as u32)
+        Self(1 << (CLASSES.trailing_zeros() + line % Self::COUNT as u32) | STOP | CALLER)
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        (0..Self::COUNT as u32).map(Self)
+        (0..Self::COUNT as u32).map(Self::of_line)
     }
 
     pub(super) fn index(self) -> usize {
-        self.0 as usize
+        (self.bit().trailing_zeros() - CLASSES.trailing_zeros()) as usize
     }
 
     #[inline]
     fn bit(self) -> u32 {
-        1 << (CLASSES.trailing_zeros() + self.0)
+        self.0 & CLASSES
     }
 }
 
@@ -58,7 +59,7 @@ impl Signal {
     /// Whether a fork of this class has a request to answer.
     #[inline]
     pub fn at_fork(&self, class: ForkClass) -> bool {
-        self.has_any(class.bit() | STOP | CALLER)
+        self.has_any(class.0)
     }
 
     /// Whether a safepoint or a refill has.
