@@ -219,3 +219,38 @@ fn bytes_in_scope_counts_what_the_scope_holds() {
         });
     }
 }
+
+/// Neither branch passes the budget alone, and neither looks at it again before both have ended.
+#[test]
+fn a_budget_that_is_passed_only_in_sum_does_not_speak_of_0_bytes() {
+    let rt = runtime(2);
+    let error = eventually(|| {
+        let (first, second) = (Flag::default(), Flag::default());
+        let branch = |t: &Task, own: &Flag, other: &Flag| {
+            t.alloc(0u64);
+            own.set();
+            while !other.is_set() {
+                std::thread::yield_now();
+            }
+            list(t, 30);
+        };
+        let result = rt.run(|t| {
+            t.with_budget(1000, |t| {
+                par_apart(
+                    &rt,
+                    t,
+                    |t| t.keep(branch(t, &first, &second)),
+                    |t| t.keep(branch(t, &second, &first)),
+                );
+                t.keep(())
+            })
+        });
+        Some(result.unwrap_err())
+            .filter(|error| error.requested.get() == 0)
+            .ok_or("it was stopped early".into())
+    });
+    assert!(
+        error.to_string().starts_with("too much was allocated in the scope opened at"),
+        "{error}"
+    );
+}

@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use tallyheap::Task;
+use tallyheap::{Gc, Task};
 
-use super::{Recorded, procs, record};
+use super::{Recorded, Scratch, procs, record};
 use crate::support::*;
 
 /// One branch holds a list and `waits`, while the other grows the heap.
@@ -84,4 +84,42 @@ fn a_task_cannot_act_while_it_blocks_and_can_after_a_panic_there() {
         assert_panics("suspended", || t.blocking(move || _ = smuggled.alloc(1u8)));
         assert_list(list(t, 10), 10);
     });
+}
+
+/// The processor that frees the state's objects has missed the start of the recording.
+#[test]
+fn a_late_processor_joins_the_recording_before_it_calls_a_state() {
+    let (rt, scratch) = (procs(2).build().unwrap(), Scratch::new());
+    let (state, is_busy, is_filled) =
+        (rt.persistent(|t| t.keep(list(t, 0))), Flag::default(), Flag::default());
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            rt.run(|_| {
+                is_busy.set();
+                spin(&is_filled, || ());
+                state.update(|t, data| (t.collect_next(), t.keep(data.filter(|_| false))).1);
+            });
+        });
+        spin(&is_busy, || ());
+        rt.start_recording(scratch.recorder(true).trace(true)).unwrap();
+        state.update(|t, _| t.keep(list(t, 10)));
+        is_filled.set();
+    });
+    rt.stop_recording().unwrap();
+    let replay = Recorded::read(&scratch.path).replay();
+    assert_eq!((replay.born, replay.alive.len()), (10 * LINK, 0));
+}
+
+/// A walk loads a slot's value onto the stack, and the caller's is too small for this one.
+#[test]
+fn the_last_profile_does_not_depend_on_the_stack_of_the_thread_that_stops() {
+    const WIDTH: usize = 100_000;
+    let (rt, scratch) = (procs(1).build().unwrap(), Scratch::new());
+    rt.start_recording(scratch.recorder(true)).unwrap();
+    let _state = rt.persistent(|t| t.keep(t.new_ref([None::<Gc<u64>>; WIDTH])));
+    thread::scope(|threads| {
+        let small = thread::Builder::new().stack_size(128 * KIB);
+        small.spawn_scoped(threads, || rt.stop_recording().unwrap()).unwrap();
+    });
+    assert_eq!(Recorded::read(&scratch.path).peak().retainers.held, object_bytes(8 * WIDTH));
 }
