@@ -1,9 +1,9 @@
 //! Persistent states that no call is using are collected by others.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
-use tallyheap::Runtime;
+use tallyheap::{Gc, Persistent, Runtime};
 
 use crate::support::*;
 
@@ -127,5 +127,34 @@ fn a_task_can_drop_a_state_whose_destructor_is_waiting_for_its_processor() {
     });
     eventually(|| {
         (rt.stats().held.get() == 0).then_some(()).ok_or("the inner state is left".into())
+    });
+}
+
+#[test]
+fn two_idle_states_destructors_can_drop_each_others_state() {
+    type Shared = Arc<Mutex<Option<Persistent<Gc<'static, u64>>>>>;
+    struct DropsOther(
+        Shared,
+        Arc<Barrier>,
+        #[expect(dead_code, reason = "it counts the drop")] Counted,
+    );
+    impl Drop for DropsOther {
+        fn drop(&mut self) {
+            self.1.wait();
+            drop(self.0.lock().unwrap().take());
+        }
+    }
+    let (rt, drops, start) = (runtime(1), Arc::new(Mutex::new(0)), Arc::new(Barrier::new(3)));
+    let states = [Shared::default(), Shared::default()];
+    for (own, other) in [(0, 1), (1, 0)] {
+        let value = DropsOther(states[other].clone(), start.clone(), Counted(drops.clone()));
+        // A state with pointers, so that the dead value waits for a collection.
+        let state = rt.persistent(|t| (t.alloc_owned(value, 0), t.keep(t.alloc(1u64))).1);
+        *states[own].lock().unwrap() = Some(state);
+    }
+    (0..10).for_each(|_| rt.run(litter));
+    start.wait();
+    eventually(|| {
+        (*drops.lock().unwrap() == 2).then_some(()).ok_or("they wait for each other".into())
     });
 }

@@ -1,34 +1,12 @@
 //! Safe libraries can hand a task a pointer that it should not have. Using it gives the right value,
 //! a panic or an abort. Pointers that a task may have keep working, however they got there.
 
-use std::process::Command;
-use std::{env, thread};
+use std::thread;
 
 use tallyheap::{Gc, Ref, Runtime, Slice, Task};
 
+use crate::aborting::assert_aborts;
 use crate::support::*;
-
-/// Runs `program` in a copy of this process, which must abort with `message`.
-#[track_caller]
-fn assert_aborts(message: &str, variants: usize, program: impl Fn(usize)) {
-    if let Ok(variant) = env::var("LENDING_VARIANT") {
-        return program(variant.parse().unwrap());
-    }
-    for variant in 0..variants {
-        let mut copy = Command::new(env::current_exe().unwrap());
-        copy.args(["--exact", thread::current().name().unwrap(), "--nocapture"]);
-        let output = copy
-            .env("LENDING_VARIANT", variant.to_string())
-            .env("RUST_BACKTRACE", "0")
-            .output()
-            .unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.code().is_none() && said.contains(message),
-            "variant {variant}: {said}"
-        );
-    }
-}
 
 scoped_tls_hkt::scoped_thread_local!(static BORROWER: for<'a> &'a Task<'a>);
 
@@ -327,59 +305,4 @@ fn a_nested_run_and_a_run_on_a_scoped_thread_can_store_the_outer_runs_pointers()
         });
         assert_eq!(rt.stats().held.get(), 0);
     }
-}
-
-/// The sanitizers cannot follow a switch of stacks.
-#[cfg(not(tallyheap_asan))]
-#[test]
-fn blocking_that_ends_out_of_order_aborts() {
-    use corosensei::{ScopedCoroutine, Yielder};
-    use send_wrapper::SendWrapper;
-
-    assert_aborts("`blocking` ended while a run inside it was suspended", 2, |variant| {
-        let rt = runtime(1);
-        rt.run(|t| {
-            let body = |yielder: &Yielder<(), ()>, ()| {
-                let yielder = SendWrapper::new(yielder);
-                t.blocking(|| yielder.suspend(()));
-            };
-            ScopedCoroutine::new(body).scope(|mut coroutine| {
-                coroutine.resume(());
-                let mut coroutine = SendWrapper::new(coroutine);
-                let mut resume = || _ = coroutine.resume(());
-                rt.run(|inner| if variant == 0 { resume() } else { inner.blocking(resume) });
-            });
-        });
-    });
-}
-
-#[cfg(not(tallyheap_asan))]
-#[test]
-fn a_destructor_that_leaves_a_run_suspended_aborts() {
-    use corosensei::{Coroutine, Yielder};
-    use send_wrapper::SendWrapper;
-
-    struct Suspends(&'static Runtime);
-    impl Drop for Suspends {
-        fn drop(&mut self) {
-            let rt = self.0;
-            let mut coroutine = Coroutine::new(move |yielder: &Yielder<(), ()>, ()| {
-                let yielder = SendWrapper::new(yielder);
-                rt.run(|t| t.scope(|t| t.keep(yielder.suspend(()))));
-            });
-            coroutine.resume(());
-            std::mem::forget(coroutine);
-        }
-    }
-    assert_aborts("a scope ended while one inside it was suspended", 2, |variant| {
-        let rt: &Runtime = Box::leak(Box::new(runtime(1)));
-        let litter = |t: &Task| _ = t.alloc_owned(Suspends(rt), 0);
-        rt.run(|t| {
-            match variant {
-                0 => t.scope(|t| t.keep(litter(t))),
-                _ => repeat(t, 1, |t, _| litter(t)),
-            }
-            std::process::exit(0)
-        })
-    });
 }

@@ -7,10 +7,13 @@
 #![allow(clippy::unit_arg, reason = "`t.keep(action())` ends a scope in one line")]
 #![cfg_attr(tallyheap_asan, allow(dead_code, reason = "some helpers serve only those topics"))]
 
+mod aborting;
 mod alignment;
 mod bad_input;
 #[cfg(not(tallyheap_asan))]
 mod budget;
+#[cfg(not(tallyheap_asan))]
+mod coroutines;
 #[cfg(not(tallyheap_asan))]
 mod counting;
 mod derive;

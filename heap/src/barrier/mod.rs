@@ -90,6 +90,8 @@ impl<T: Trace> Place<T> {
         // The comparison follows no pointer, so the current value needs no pin.
         let exchanged = self.slot.update(processor.world().locks(), |current| {
             let same = current.same(&old);
+            // That can be user code, which can leave another heap current by switching stacks.
+            task.acting();
             // SAFETY: the values in slots are `Copy`.
             *current = unsafe { std::ptr::read(&new) };
             same

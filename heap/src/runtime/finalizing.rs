@@ -3,12 +3,17 @@
 //! The task that collected the state has nothing to do with it, and may hold a lock that a destructor
 //! wants. So they wait for the state's own next call or its drop, or get a thread to themselves.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use tallyheap_accounting::sync::lock_std;
 
 use crate::scope::{Dead, Processor, run_destructors};
+
+thread_local! {
+    static RUNS_DESTRUCTORS: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Default)]
 pub(super) struct Finalizing {
@@ -38,6 +43,7 @@ impl Finalizing {
         let thread =
             thread::Builder::new().name("tallyheap-drop".to_owned()).stack_size(stack_size);
         let run = move || {
+            RUNS_DESTRUCTORS.set(true);
             let dead = std::mem::take(&mut *lock_std(&due));
             run_destructors(dead);
         };
@@ -48,16 +54,13 @@ impl Finalizing {
         }
     }
 
-    /// Returns once every destructor has run, other than one that is calling this. A task does not wait
-    /// for those that have a thread, because they may be waiting for its processor.
+    /// Returns once every destructor has run. A task does not wait for those that have a thread, and nor
+    /// does such a destructor, because they may be waiting for it.
     pub fn finish(mut self) {
         run_destructors(self.take());
-        if Processor::with_current(|processor| processor.is_some()) {
-            return;
+        if !RUNS_DESTRUCTORS.get() && Processor::with_current(|processor| processor.is_none()) {
+            // A panic in a destructor has been caught.
+            self.threads.into_iter().for_each(|thread| _ = thread.join());
         }
-        let others =
-            self.threads.into_iter().filter(|other| other.thread().id() != thread::current().id());
-        // A panic in a destructor has been caught.
-        others.for_each(|other| _ = other.join());
     }
 }

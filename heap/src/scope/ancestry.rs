@@ -118,10 +118,10 @@ mod tests {
 
     #[test]
     fn a_long_line_of_ancestors_makes_a_shallow_tree() {
-        let spaces: Vec<_> = (0..10_000).map(|_| Space::new(1)).collect();
+        let spaces: Vec<_> = (0..10_000).map(|_| Space::new(1, true)).collect();
         let extend = |from: &Ancestry, space: &Space| from.branch(space.id(), Position::ORIGIN);
         let line = spaces.iter().fold(Ancestry::default(), |line, space| extend(&line, space));
-        let longer = extend(&line, &Space::new(1));
+        let longer = extend(&line, &Space::new(1, true));
         assert_eq!((size(&line.ancestors), size(&longer.ancestors)), (10_000, 10_001));
         assert!(height(&longer.ancestors) <= 9);
     }

@@ -75,7 +75,13 @@ impl<'a> SafeRegion<'a> {
         struct Reenter<'a>(SafeRegion<'a>);
         impl Drop for Reenter<'_> {
             fn drop(&mut self) {
-                // `job` has left no scope open, so all are registered.
+                let processor = self.0.0;
+                let in_order =
+                    processor.innermost().is_none() && !processor.is_in_safe_region.get();
+                abort_on_panic(|| {
+                    assert!(in_order, "a call ended while a run inside it was suspended")
+                });
+                // No scope is open that `job` began, so all are registered.
                 self.0.enter(self.0.0.heap.as_ptr());
             }
         }

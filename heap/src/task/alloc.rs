@@ -70,6 +70,8 @@ impl Task<'_> {
             assert!(written == len, "the iterator promised {len} items but ended after {written}");
             assert!(items.next().is_none(), "the iterator promised {len} items but has more");
             edit(NonNull::slice_from_raw_parts(first, len).as_mut());
+            // User code that has switched stacks may have left the heap lent to a walk (I10).
+            self.frame.acting();
             object.set_unfinished(false);
             Slice::new(object)
         }

@@ -13,7 +13,9 @@ impl Task<'_> {
     #[inline]
     #[track_caller]
     pub fn label_scope(&self, label: impl Into<Option<Label>>) {
-        self.processor().observer().label_scope(&self.frame, label.into());
+        // The conversion is user code, so it comes before the check that this task may act.
+        let label = label.into();
+        self.processor().observer().label_scope(&self.frame, label);
     }
 
     /// Runs `allocate`, and names the objects that this task allocates meanwhile.
