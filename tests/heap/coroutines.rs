@@ -2,6 +2,8 @@
 //!
 //! The sanitizers cannot follow such a switch, so they leave this file out.
 
+use std::cell::Cell;
+
 use corosensei::{Coroutine, ScopedCoroutine, Yielder};
 use send_wrapper::SendWrapper;
 use tallyheap::{Label, Plain, Runtime, Task};
@@ -96,6 +98,39 @@ fn a_destructor_that_has_waited_for_a_call_from_inside_blocking() {
                 state.read(|_, _| ());
                 std::process::exit(0)
             })
+        });
+    });
+}
+
+#[test]
+fn a_destructor_that_is_resumed_by_one_in_a_later_run() {
+    scoped_tls_hkt::scoped_thread_local!(static YIELDER: Yielder<(), ()>);
+    thread_local!(static FIRST_CALL: Cell<Option<Coroutine<(), (), ()>>> = const { Cell::new(None) });
+    struct OnDrop(fn());
+    impl Drop for OnDrop {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+
+    assert_aborts("a call ended while a run inside it was suspended", 1, |_| {
+        let Suspends(rt) = Suspends::new();
+        let with_dead =
+            |action| rt.persistent(|t| (t.alloc_owned(OnDrop(action), 0), t.keep(t.alloc(1u64))).1);
+        let first = with_dead(|| YIELDER.with(|yielder| yielder.suspend(())));
+        let second = with_dead(|| _ = FIRST_CALL.take().unwrap().resume(()));
+        let _others: Vec<_> = (0..100).map(|_| rt.persistent(|t| t.keep(t.alloc(1u64)))).collect();
+        rt.run(|_| {
+            let mut first_call = Coroutine::new(move |yielder: &Yielder<(), ()>, ()| {
+                let read = || {
+                    first.read(|_, _| ());
+                    std::process::exit(0)
+                };
+                YIELDER.set(yielder, || rt.run(|t| t.blocking::<()>(read)));
+            });
+            first_call.resume(());
+            FIRST_CALL.set(Some(first_call));
+            rt.run(|t| t.blocking(|| second.read(|_, _| ())));
         });
     });
 }

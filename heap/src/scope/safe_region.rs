@@ -72,12 +72,13 @@ impl<'a> SafeRegion<'a> {
 
     /// Runs `job`, which may use the heaps even if this processor is in its safe region.
     pub(super) fn leave_during<R>(self, job: impl FnOnce() -> R) -> R {
-        struct Reenter<'a>(SafeRegion<'a>);
+        struct Reenter<'a>(SafeRegion<'a>, usize);
         impl Drop for Reenter<'_> {
             fn drop(&mut self) {
                 let processor = self.0.0;
-                let in_order =
-                    processor.innermost().is_none() && !processor.is_in_safe_region.get();
+                let in_order = processor.innermost().is_none()
+                    && !processor.is_in_safe_region.get()
+                    && processor.suspended.borrow().len() == self.1;
                 abort_on_panic(|| {
                     assert!(in_order, "a call ended while a run inside it was suspended")
                 });
@@ -87,7 +88,7 @@ impl<'a> SafeRegion<'a> {
         }
         let _guard = self.0.is_in_safe_region.get().then(|| {
             self.leave();
-            Reenter(self)
+            Reenter(self, self.0.suspended.borrow().len())
         });
         job()
     }

@@ -67,9 +67,9 @@ pointer_free!([T: Send + Sync + 'static] Payload<T>, |a, b| std::ptr::eq(a, b));
 /// The destructor runs exactly once: after the object has been found dead, and at the latest when
 /// its run ends or its [`Persistent`](crate::Persistent) state is dropped. It runs on the processor
 /// that found it dead, once that has finished collecting. If it was found dead while its state was
-/// idle, it runs at that state's next call or drop, or on a thread of its own, for which a task that drops
-/// the state does not wait. A panic in it is reported by the panic
-/// hook and goes no further.
+/// idle, it runs at that state's next call or drop, or on a thread of its own. A task or another such
+/// destructor that drops the state does not wait for that thread. A panic in a destructor is reported
+/// by the panic hook and goes no further.
 pub struct Owned<'h, T> {
     object: Object,
     lifetime: PhantomData<&'h T>,
