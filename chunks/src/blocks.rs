@@ -59,9 +59,14 @@ impl Blocks {
         let start = os::map_aligned(mapped, align)?;
         // SAFETY: the mapping is new.
         unsafe { os::set_huge_pages(start, mapped, is_huge) };
+        Some(Self { start, head, states: Self::fresh_states(mapped, len), is_huge })
+    }
+
+    /// The states of `len` bytes of which the first `mapped` are reserved.
+    fn fresh_states(mapped: usize, len: usize) -> Vec<State> {
         let mut states = vec![State::Unmapped; len / BLOCK];
         states[..mapped / BLOCK].fill(State::Reserved);
-        Some(Self { start, head, states, is_huge })
+        states
     }
 
     pub fn start(&self) -> NonNull<u8> {
@@ -77,8 +82,7 @@ impl Blocks {
     pub fn revive(&mut self, mapped: usize, len: usize) -> Result<(), MapError> {
         assert!(self.is_stub() && mapped <= len);
         self.map(0..mapped / BLOCK)?;
-        self.states = vec![State::Unmapped; len / BLOCK];
-        self.states[..mapped / BLOCK].fill(State::Reserved);
+        self.states = Self::fresh_states(mapped, len);
         Ok(())
     }
 
